@@ -1,4 +1,5 @@
 #include "controller/rpc/agent_stream.h"
+#include "controller/rpc/fresh_pages.h"
 #include "controller/rpc/services.h"
 #include "proto/agent.grpc.pb.h"
 
@@ -13,9 +14,14 @@ using AgentsBase = v1::Agents::WithRawCallbackMethod_Connect<
 class AgentService final : public AgentsBase {
  public:
   AgentService(Gate& gate, Fleet& fleet, Issuer& issuer, Executor& sender)
-      : gate_(gate), fleet_(fleet), issuer_(issuer), sender_(sender) {}
+      : gate_(gate),
+        fleet_(fleet),
+        issuer_(issuer),
+        sender_(sender),
+        fresh_pages_(gate.executor()) {}
 
   RawStream* Connect(Context* context) override {
+    fresh_pages_.NoteArrival();
     return NewAgentStream(*context, gate_, fleet_.sessions(), throttle_, parcels_, sender_);
   }
 
@@ -33,6 +39,7 @@ class AgentService final : public AgentsBase {
   Executor& sender_;
   Throttle throttle_;
   Parcels parcels_;
+  FreshPages fresh_pages_;
 };
 
 class EnrolmentService final : public v1::Enrolment::CallbackService {

@@ -22,22 +22,27 @@ FileType TypeOf(mode_t mode) {
   return S_ISLNK(mode) ? FileType::kLink : FileType::kOther;
 }
 
+FileInfo InfoOf(const struct stat& found) {
+  return {.type = TypeOf(found.st_mode),
+          .mode = found.st_mode & 07777U,
+          .owner = found.st_uid,
+          .group = found.st_gid,
+          .size = static_cast<uint64_t>(found.st_size),
+          .modified = absl::TimeFromTimespec(found.st_mtim)};
+}
+
 class DiskReader final : public FileReader {
  public:
   explicit DiskReader(DiskTree tree) : tree_(std::move(tree)) {}
 
   absl::StatusOr<FileInfo> Stat(string_view path) const override {
-    ASSIGN_OR_RETURN(const DiskTree::Place place, tree_.Locate(path, Purpose::kInspect));
     struct stat found {};
+    if (tree_.StatDirectly(path, found) && !S_ISLNK(found.st_mode)) return InfoOf(found);
+    ASSIGN_OR_RETURN(const DiskTree::Place place, tree_.Locate(path, Purpose::kInspect));
     if (fstatat(place.directory.get(), place.name.c_str(), &found, AT_SYMLINK_NOFOLLOW) != 0) {
       return LastError("read", path);
     }
-    FileInfo info{.type = TypeOf(found.st_mode),
-                  .mode = found.st_mode & 07777U,
-                  .owner = found.st_uid,
-                  .group = found.st_gid,
-                  .size = static_cast<uint64_t>(found.st_size),
-                  .modified = absl::TimeFromTimespec(found.st_mtim)};
+    FileInfo info = InfoOf(found);
     if (info.type == FileType::kLink) {
       ASSIGN_OR_RETURN(info.link_target, ReadLinkAt(place.directory.get(), place.name, path));
     }

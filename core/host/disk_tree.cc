@@ -134,7 +134,7 @@ class DiskTree::Walk {
 absl::StatusOr<DiskTree> DiskTree::Open(const std::string& directory) {
   Descriptor root(open(directory.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!root) return LastError("open the directory", directory);
-  return DiskTree(std::move(root));
+  return DiskTree(std::move(root), directory == "/");
 }
 
 Descriptor DiskTree::OpenDirectly(string_view path, int flags) const {
@@ -143,6 +143,11 @@ Descriptor DiskTree::OpenDirectly(string_view path, int flags) const {
   const std::string text(path);
   return Descriptor(
       static_cast<int>(syscall(SYS_openat2, root_.get(), text.c_str(), &how, sizeof how)));
+}
+
+bool DiskTree::StatDirectly(string_view path, struct stat& info) const {
+  return is_machine_ && !absl::EndsWith(path, "/") &&
+         fstatat(root_.get(), std::string(path).c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 absl::StatusOr<DiskTree::Place> DiskTree::Locate(string_view path, Purpose purpose) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <string>
 
@@ -30,15 +32,18 @@ class DiskTree {
   absl::StatusOr<Place> Locate(string_view path, Purpose purpose) const;
   // Opens `path` in one call if no link is on the way; otherwise gives nothing, and sets errno.
   Descriptor OpenDirectly(string_view path, int flags) const;
+  // As lstat, in one call, if the tree is the whole machine. False says only to go the long way.
+  bool StatDirectly(string_view path, struct stat& info) const;
   // As FileReader::Resolve.
   absl::StatusOr<std::string> Resolve(string_view path) const;
 
  private:
   class Walk;
 
-  explicit DiskTree(Descriptor root) : root_(std::move(root)) {}
+  DiskTree(Descriptor root, bool is_machine) : root_(std::move(root)), is_machine_(is_machine) {}
 
   Descriptor root_;
+  bool is_machine_;
 };
 
 absl::StatusOr<std::string> ReadLinkAt(int directory, const std::string& name, string_view path);
