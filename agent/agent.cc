@@ -152,19 +152,23 @@ void Agent::OnInquiry(const v1::Inquiry& inquiry) {
   if (inquiry.has_blob()) stream_.inquiry_blobs[inquiry.blob().digest()] = inquiry.blob().data();
   if (!inquiry.has_assignment()) return;
 
-  const absl::StatusOr<AssignmentStore::Contents> contents =
-      assignments_.Gather(inquiry.assignment(), std::exchange(stream_.inquiry_blobs, {}));
+  const absl::StatusOr<v1::Plan> plan =
+      Rehearse(inquiry.assignment(), std::exchange(stream_.inquiry_blobs, {}));
   v1::AgentMessage message;
   message.mutable_forecast()->set_inquiry(inquiry.id());
-  v1::Plan& plan = *message.mutable_forecast()->mutable_plan();
-  if (!contents.ok()) {
-    plan.add_obstacles(Printable(contents.status().message()));
-  } else if (!contents->missing.empty()) {
-    plan.add_obstacles("it lacks part of its present manifest; ask again once it has that");
-  } else {
-    plan = keeper_.Foresee(inquiry.assignment(), contents->set);
-  }
+  v1::Plan& answer = *message.mutable_forecast()->mutable_plan() = plan.value_or(v1::Plan());
+  if (!plan.ok()) answer.add_obstacles(Printable(plan.status().message()));
   environment_.link.Send(std::move(message));
+}
+
+absl::StatusOr<v1::Plan> Agent::Rehearse(v1::Assignment assignment, const Blobs& sent) const {
+  RETURN_IF_ERROR(publishers_.CheckRehearsal(assignment));
+  // A dry run leaves no trace in the history, and so delivers no secret.
+  if (current_) *assignment.mutable_secrets() = current_->secrets();
+  ASSIGN_OR_RETURN(const AssignmentStore::Contents contents, assignments_.Gather(assignment, sent));
+  if (!contents.missing.empty())
+    return absl::NotFoundError("it lacks part of its present manifest; ask again once it has that");
+  return keeper_.Foresee(assignment, contents.set);
 }
 
 void Agent::OnAcknowledged(const v1::EventId& id) {
@@ -192,6 +196,8 @@ void Agent::PursueOffer() {
         absl::StrCat("this node already has the later ", Describe(*current_),
                      "; was the controller's database put back? Publish again")));
   }
+  if (const absl::Status vouched = publishers_.CheckOffer(offer, current_); !vouched.ok())
+    return Answer(vouched);
   absl::StatusOr<AssignmentStore::Contents> contents = assignments_.Gather(offer);
   if (!contents.ok()) return Answer(contents.status());
   if (contents->missing.empty()) return Answer(TakeOffer(offer, *std::move(contents)));
@@ -204,9 +210,13 @@ void Agent::PursueOffer() {
 }
 
 absl::Status Agent::TakeOffer(const v1::Assignment& offer, AssignmentStore::Contents contents) {
+  RETURN_IF_ERROR(publishers_.CheckSecrets(contents.secrets));
   const size_t layers = contents.set.layers.size();
-  RETURN_IF_ERROR(keeper_.Adopt(offer, std::move(contents.set),
-                                [&] { return assignments_.Commit(offer, contents.present); }));
+  const auto commit = [&]() -> absl::Status {
+    RETURN_IF_ERROR(publishers_.Remember(offer, current_));
+    return assignments_.Commit(offer, contents.present);
+  };
+  RETURN_IF_ERROR(keeper_.Adopt(offer, std::move(contents.set), commit));
   environment_.log.Info("accepted ", Describe(offer), ", with ", Count(layers, "layer"), " for ",
                         offer.node());
   current_ = offer;

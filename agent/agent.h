@@ -8,6 +8,7 @@
 #include "agent/assignment_store.h"
 #include "agent/environment.h"
 #include "agent/keeper.h"
+#include "agent/publishers.h"
 #include "agent/steward.h"
 #include "core/base/scoped_executor.h"
 
@@ -51,6 +52,7 @@ class Agent final : private Link::Listener {
   void OnBlob(const v1::Blob& blob);
   void OnOrder(const v1::Order& order);
   void OnInquiry(const v1::Inquiry& inquiry);
+  absl::StatusOr<v1::Plan> Rehearse(v1::Assignment assignment, const Blobs& sent) const;
   void OnAcknowledged(const v1::EventId& id);
   // Fetches what the offer lacks, or if it lacks nothing, takes it on and answers.
   void PursueOffer();
@@ -69,6 +71,7 @@ class Agent final : private Link::Listener {
   Spool spool_;
   Reporter reporter_;
   Keeper keeper_;
+  Publishers publishers_{environment_};
   Steward steward_{environment_, keeper_};
 
   std::optional<v1::Assignment> current_;

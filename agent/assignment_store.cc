@@ -6,6 +6,7 @@
 #include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/manifest/revision.h"
+#include "core/manifest/secrets.h"
 
 namespace lockstep {
 namespace {
@@ -47,6 +48,13 @@ absl::StatusOr<AssignmentStore::Contents> AssignmentStore::Gather(const v1::Assi
   for (const std::string& digest : attachments) {
     if (auto bytes = Take(digest, at_hand, contents))
       contents.set.attachments[digest] = *std::move(bytes);
+  }
+  for (const auto& [name, digest] : assignment.secrets()) {
+    const std::optional<std::string> bytes = Take(digest, at_hand, contents);
+    v1::Secret secret;
+    if (!bytes || !secret.ParseFromString(*bytes)) continue;
+    contents.set.attachments[SecretKey(name)] = secret.value();
+    contents.secrets[name] = std::move(secret);
   }
   return contents;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,7 +17,8 @@ class AssignmentStore {
   // An assignment's layers, as far as they are here.
   struct Contents {
     LayerSet set;
-    std::vector<std::string> present;  // digests
+    std::map<std::string, v1::Secret> secrets;  // by name; their values are in `set` too
+    std::vector<std::string> present;           // digests
     std::vector<std::string> missing;
   };
 

@@ -74,6 +74,7 @@ absl::StatusOr<Desired> Keeper::MergeHere(const v1::Assignment& assignment,
 void Keeper::Install(Desired desired) {
   survey_ = std::make_unique<Survey>(std::move(desired), AllPlugins(), environment_.machine.host(),
                                      Survey::Watching::kYes);
+  survey_->set_diskless(assignment_.diskless());
   status_.clear_failure();
   restraint_.Forget();
   environment_.watcher.Forget();
@@ -178,8 +179,10 @@ void Keeper::Pass() {
     const std::set<std::string> addresses = membership_.OwnAddresses();
     status_.mutable_addresses()->Assign(addresses.begin(), addresses.end());
   }
-  environment_.watcher.Watch({.paths = {std::string(kAuditPinPath), std::string(kPausePath)}});
+  environment_.watcher.Watch({.paths = {std::string(kAuditPinPath), std::string(kPausePath),
+                                        absl::StrCat(kPublishersPath, "/")}});
   disturbance.everything |= RefreshControls();
+  status_.set_pins_publishers(!ReadPins(environment_.machine.host().files()).empty());
   reporter_.ReportStatus(status_);
 
   if (survey_ != nullptr) {

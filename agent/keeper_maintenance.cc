@@ -17,6 +17,7 @@ v1::Plan Keeper::Foresee(const v1::Assignment& assignment, const LayerSet& layer
   if (absl::StatusOr<Desired> desired = MergeHere(assignment, layers); desired.ok()) {
     Survey survey(*std::move(desired), AllPlugins(), environment_.machine.host(),
                   Survey::Watching::kNo);
+    survey.set_diskless(assignment_.diskless());
     survey.Assess(survey.All());
     plan = PlanOf(survey);
   } else {

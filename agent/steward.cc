@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "agent/publishers.h"
 #include "core/base/enum_names.h"
 #include "core/base/status.h"
 #include "core/stack/next_boot.h"
@@ -118,6 +119,10 @@ Outcome Steward::Carry(const Order& order) {
 }
 
 Outcome Steward::Prepare(const Order& order) {
+  // So that a node is not disrupted which could not be validated afterwards.
+  if (const absl::Status vouched = Publishers(environment_).CheckTests(order);
+      !vouched.ok() && order.undo() == 0)
+    return DoneOrFailed(vouched);
   // The way back needs no repository.
   const absl::Status status = CanUndo(order) ? absl::OkStatus() : keeper_.Prepare();
   return absl::IsUnavailable(status) ? Refused(status) : DoneOrFailed(status);
@@ -143,6 +148,8 @@ Outcome Steward::Reboot(const Order& order) {
 }
 
 Outcome Steward::Validate(const Order& order) {
+  if (const absl::Status vouched = Publishers(environment_).CheckTests(order); !vouched.ok())
+    return DoneOrFailed(vouched);
   absl::StatusOr<HostWriter> writer = environment_.machine.OpenWriter();
   if (!writer.ok()) return Refused(writer.status());
   if (const absl::Status idle = RequireIdleGpus(environment_.machine.host().files());

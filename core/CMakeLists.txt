@@ -3,6 +3,7 @@ lockstep_library(lockstep_base FOLDER base
 set_source_files_properties(base/release.cc PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_RELEASE="${PROJECT_VERSION}")
 
+lockstep_library(lockstep_portable FOLDER portable)
 lockstep_library(lockstep_catalog FOLDER catalog USES lockstep_base)
 lockstep_library(lockstep_manifest FOLDER manifest USES lockstep_catalog static::yaml)
 lockstep_library(lockstep_report FOLDER report USES lockstep_base nlohmann_json::nlohmann_json)
@@ -17,7 +18,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/host/dnf_bridge.inc
   CONTENT "R\"python(@dnf_bridge@)python\"\n" @ONLY)
 lockstep_library(lockstep_stack FOLDER stack USES lockstep_host lockstep_manifest nlohmann_json::nlohmann_json)
 lockstep_library(lockstep_resources FOLDER resources USES lockstep_stack lockstep_report)
-lockstep_library(lockstep_engine FOLDER engine USES lockstep_resources)
+lockstep_library(lockstep_engine FOLDER engine USES lockstep_pki lockstep_resources)
 # It takes only libcurl's headers, and loads the library on first use.
 lockstep_library(lockstep_http FOLDER http USES lockstep_base ${CMAKE_DL_LIBS})
 target_include_directories(lockstep_http SYSTEM PUBLIC ${CURL_INCLUDE_DIR})

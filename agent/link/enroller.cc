@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "absl/random/random.h"
+#include "agent/link.h"
 #include "core/base/descriptor.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
@@ -17,7 +18,6 @@
 namespace lockstep {
 namespace {
 
-constexpr string_view kIdentity = "/identity";
 // The key of an enrolment whose answer has not been stored yet.
 constexpr string_view kPendingKey = "/enrolling.key";
 constexpr size_t kLargestJoinFile = 64 << 10;
@@ -27,7 +27,7 @@ constexpr absl::Duration kCallTimeout = absl::Seconds(30);
 }  // namespace
 
 absl::Status Enroller::Load() {
-  ASSIGN_OR_RETURN(const std::string bytes, state_.reader->ReadOrEmpty(kIdentity));
+  ASSIGN_OR_RETURN(const std::string bytes, state_.reader->ReadOrEmpty(kIdentityPath));
   if (v1::Identity stored;
       stored.ParseFromString(bytes) && CheckCredentials(stored.credentials()).ok()) {
     identity_ = std::move(stored);
@@ -47,8 +47,9 @@ absl::Status Enroller::Load() {
 
 bool Enroller::ShouldEnrolAgain(bool refused) const {
   const absl::StatusOr<v1::Token> token = ReadToken();
-  return token.ok() && (refused || token->replaces()) &&
-         (!identity_ || Sha256(token->secret()) != identity_->token_sha256());
+  if (!token.ok()) return false;
+  const bool is_fresh = !identity_ || Sha256(token->secret()) != identity_->token_sha256();
+  return (refused && (is_fresh || token->diskless())) || (is_fresh && token->replaces());
 }
 
 absl::Status Enroller::Enrol() {
@@ -64,6 +65,10 @@ absl::Status Enroller::Enrol() {
   v1::EnrolRequest request;
   request.set_secret(token.secret());
   request.set_hostname(hostname_);
+  if (identity_) {
+    ASSIGN_OR_RETURN(const PublicKey old, PublicKeyOf(identity_->credentials().key_pem()));
+    request.set_refused_key_id(old.Id());
+  }
   ASSIGN_OR_RETURN(*request.mutable_signing_request_pem(),
                    MakeSigningRequest(credentials.key_pem()));
   v1::Certificate answer;
@@ -144,7 +149,8 @@ absl::Status Enroller::Keep(v1::Identity identity) {
     return absl::InternalError(
         absl::StrCat("the controller's answer is unusable: ", status.message()));
   }
-  RETURN_IF_ERROR(state_.writer->Write(kIdentity, identity.SerializeAsString(), {.mode = 0600}));
+  RETURN_IF_ERROR(
+      state_.writer->Write(kIdentityPath, identity.SerializeAsString(), {.mode = 0600}));
   identity_ = std::move(identity);
   return absl::OkStatus();
 }

@@ -28,7 +28,8 @@ class Enroller {
   bool enrolled() const { return identity_.has_value(); }
 
   // Whether the join file holds a token other than the one that the node enrolled with, and either
-  // the node was `refused` or that token was made to replace it.
+  // the node was `refused` or that token was made to replace it. A diskless node's own
+  // token also serves after a refusal.
   bool ShouldEnrolAgain(bool refused) const;
   // Enrols under a new key. InvalidArgument means that the token can never work.
   absl::Status Enrol();

@@ -180,6 +180,18 @@ absl::Status Client::RevokeCredential(const v1::RevokeCredentialRequest& request
   return Call(&OperatorStub::RevokeCredential, request).status();
 }
 
+absl::StatusOr<v1::SecretList> Client::SetSecret(const v1::SetSecretRequest& request) {
+  return Call(&OperatorStub::SetSecret, request);
+}
+
+absl::Status Client::RemoveSecret(const v1::RemoveSecretRequest& request) {
+  return Call(&OperatorStub::RemoveSecret, request).status();
+}
+
+absl::StatusOr<v1::SecretList> Client::ListSecrets() {
+  return Call(&OperatorStub::ListSecrets, v1::ListSecretsRequest());
+}
+
 absl::Status Client::SetBmcs(const v1::SetBmcsRequest& request) {
   return Call(&OperatorStub::SetBmcs, request).status();
 }

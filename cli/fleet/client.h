@@ -54,6 +54,10 @@ class Client {
   absl::StatusOr<v1::CredentialList> ListCredentials();
   absl::Status RevokeCredential(const v1::RevokeCredentialRequest& request);
 
+  absl::StatusOr<v1::SecretList> SetSecret(const v1::SetSecretRequest& request);
+  absl::Status RemoveSecret(const v1::RemoveSecretRequest& request);
+  absl::StatusOr<v1::SecretList> ListSecrets();
+
   absl::Status SetBmcs(const v1::SetBmcsRequest& request);
   absl::Status RemoveBmcs(const v1::RemoveNodesRequest& request);
   absl::Status PollBmcs(const v1::PollBmcsRequest& request);

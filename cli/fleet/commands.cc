@@ -8,11 +8,12 @@ ConfigPath DeclareFleetCommands(Command& program) {
                  "A controller's address and credentials; default: $LOCKSTEP_CONFIG, or "
                  "~/.config/lockstep/config.yaml");
   for (const auto declare :
-       {DeclarePublish, DeclareRollout, DeclareRollback,   DeclareFreeze,     DeclareNodes,
-        DeclareDrift,   DeclareAdopt,   DeclareDiff,       DeclareHistory,    DeclareRevisions,
-        DeclareWaive,   DeclareReport,  DeclareCheckpoint, DeclareVerify,     DeclareLabel,
-        DeclareToken,   DeclareNode,    DeclareBmc,        DeclareCredential, DeclareControllers,
-        DeclareRecovery}) {
+       {DeclarePublish,    DeclareRollout,     DeclareRollback,   DeclareFreeze,
+        DeclareNodes,      DeclareDrift,       DeclareAdopt,      DeclareDiff,
+        DeclareHistory,    DeclareRevisions,   DeclareWaive,      DeclareReport,
+        DeclareCheckpoint, DeclareVerify,      DeclareLabel,      DeclareToken,
+        DeclareNode,       DeclareBmc,         DeclareCredential, DeclareSecret,
+        DeclarePublisher,  DeclareControllers, DeclareRecovery}) {
     declare(program, config);
   }
   return config;

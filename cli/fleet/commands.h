@@ -33,6 +33,8 @@ void DeclareToken(Command& program, const ConfigPath& config);
 void DeclareNode(Command& program, const ConfigPath& config);
 void DeclareBmc(Command& program, const ConfigPath& config);
 void DeclareCredential(Command& program, const ConfigPath& config);
+void DeclareSecret(Command& program, const ConfigPath& config);
+void DeclarePublisher(Command& program, const ConfigPath& config);
 void DeclareControllers(Command& program, const ConfigPath& config);
 void DeclareRecovery(Command& program, const ConfigPath& config);
 

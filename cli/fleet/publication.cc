@@ -2,13 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "cli/common/console.h"
 #include "cli/fleet/node_text.h"
 #include "cli/fleet/plans_text.h"
 #include "cli/fleet/preview_text.h"
+#include "cli/fleet/signer.h"
 #include "cli/fleet/wait.h"
 #include "core/base/status.h"
+#include "core/manifest/host_list.h"
 
 namespace lockstep {
 namespace {
@@ -39,6 +42,21 @@ void Show(const v1::Preview& preview, const v1::Plans* plans, bool json) {
   PrintWarnings(preview);
 }
 
+void WarnOfPins(const v1::Preview& preview) {
+  if (preview.pinning().empty() || (preview.is_current() && preview.has_signature())) return;
+  PrintNote(absl::StrCat("warning: publishers are pinned on ",
+                         FoldHostList({preview.pinning().begin(), preview.pinning().end()}),
+                         ", which may reject this; pass --sign KEY"));
+}
+
+void ShowWayBack(const v1::Preview& preview) {
+  std::vector<std::string> names;
+  for (const std::string& id : WayBackOf(preview))
+    names.push_back(id.empty() ? "having none" : ShortRevision(Printable(id)));
+  if (names.empty() || preview.is_current()) return;
+  PrintNote("the signature also lets nodes go back to " + absl::StrJoin(names, ", "));
+}
+
 std::string Question(string_view verb, const v1::Preview& preview) {
   size_t nodes = 0;
   for (const v1::Preview::Group& group : preview.groups()) nodes += group.nodes_size();
@@ -60,6 +78,7 @@ void PublicationOptions::Declare(Command& command) {
               "connected")
       .Flag("--prune", prune, "Allow leaving a managed node with no layer")
       .Option("-m,--message", "TEXT", message, "Why, for the record")
+      .Option("--sign", "FILE", key, "A publisher's key, for nodes that pin their publishers")
       .JsonFlag(json);
 }
 
@@ -75,6 +94,11 @@ absl::StatusOr<ExitCode> RunPublication(const PublicationOptions& options,
   ASSIGN_OR_RETURN(const v1::Plans plans,
                    AwaitPlans(*client, preview.inquiry(), timeout.value_or(kTimeForPlans)));
   Show(preview, options.dry_run ? &plans : nullptr, options.json);
+  if (options.key.empty()) {
+    WarnOfPins(preview);
+  } else {
+    ShowWayBack(preview);
+  }
 
   const std::string id = ShortRevision(preview.revision());
   if (preview.is_current()) {

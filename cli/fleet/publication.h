@@ -12,6 +12,7 @@ namespace lockstep {
 struct PublicationOptions {
   std::string timeout;
   std::string message;
+  std::string key;
   bool yes = false;
   bool wait = false;
   bool dry_run = false;

@@ -1,6 +1,7 @@
 #include "cli/common/console.h"
 #include "cli/fleet/commands.h"
 #include "cli/fleet/publication.h"
+#include "cli/fleet/signer.h"
 #include "core/base/status.h"
 #include "core/manifest/fleet_document.h"
 
@@ -18,8 +19,9 @@ absl::StatusOr<ExitCode> Run(const PublishOptions& options, const std::string& c
   const Manifests manifests = LoadManifests({options.path}, /*keep_match=*/true, diagnostics);
   RETURN_IF_ERROR(ShowDiagnostics(diagnostics));
   const Revision revision = Seal(manifests);
+  ASSIGN_OR_RETURN(const std::optional<Signer> signer, Signer::Load(options.key));
 
-  return RunPublication(options, config, "Publish", [&](Client& client, const v1::Preview* shown) {
+  const auto submit = [&](Client& client, const v1::Preview* shown) -> absl::StatusOr<v1::Preview> {
     v1::PublishRequest request;
     request.set_index(revision.index);
     request.set_prune(options.prune);
@@ -31,8 +33,13 @@ absl::StatusOr<ExitCode> Run(const PublishOptions& options, const std::string& c
     if (shown != nullptr)
       request.set_if_revision(shown->previous_revision().empty() ? "none"
                                                                  : shown->previous_revision());
+    if (signer) {
+      ASSIGN_OR_RETURN(*request.mutable_signature(),
+                       signer->SignFiles(client, manifests, revision, shown));
+    }
     return client.Publish(request, revision.blobs);
-  });
+  };
+  return RunPublication(options, config, "Publish", submit);
 }
 
 }  // namespace

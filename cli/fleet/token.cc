@@ -6,6 +6,7 @@
 #include "cli/fleet/client.h"
 #include "cli/fleet/commands.h"
 #include "cli/fleet/node_text.h"
+#include "cli/fleet/snippet.h"
 #include "core/base/status.h"
 #include "core/manifest/match.h"
 
@@ -16,8 +17,10 @@ struct TokenOptions {
   std::string node;
   std::vector<std::string> labels;
   uint32_t uses = 0;
-  std::string ttl = "24h";
+  std::string ttl;
   bool replace = false;
+  bool diskless = false;
+  SnippetOptions snippet;
   bool all = false;
   bool json = false;
   std::string id;
@@ -25,22 +28,31 @@ struct TokenOptions {
 
 absl::StatusOr<ExitCode> Create(const TokenOptions& options, const std::string& config) {
   ASSIGN_OR_RETURN(const Labels labels, ParseLabels(options.labels));
-  ASSIGN_OR_RETURN(const absl::Duration ttl, ParseSpan(options.ttl));
+  const char* usual_ttl = options.diskless ? "3650d" : "24h";
+  ASSIGN_OR_RETURN(const absl::Duration ttl,
+                   ParseSpan(options.ttl.empty() ? usual_ttl : options.ttl));
+  if (options.diskless && options.snippet.format == "cloud-init") {
+    PrintNote(
+        "warning: a diskless token serves again and again, and whoever can read this "
+        "user-data can become the node; keep the metadata service from its jobs");
+  }
+  ASSIGN_OR_RETURN(const Snippet snippet, Snippet::Prepare(options.snippet));
   v1::CreateTokenRequest request;
   request.set_node(Printable(options.node));
   request.mutable_labels()->insert(labels.begin(), labels.end());
   request.set_uses(options.uses);
   request.set_replaces(options.replace);
+  request.set_diskless(options.diskless);
   request.set_lifetime_seconds(absl::ToInt64Seconds(absl::Ceil(ttl, absl::Seconds(1))));
   ASSIGN_OR_RETURN(const auto client, Client::Connect(config));
   ASSIGN_OR_RETURN(const v1::NewToken token, client->CreateToken(request));
-  PrintResult(token.text() + "\n");
+  PrintResult(snippet.Render(token.text()));
   return kExitInOrder;
 }
 
 std::string StateOf(const v1::TokenRecord& token, absl::Time now) {
   if (token.revoked()) return "revoked";
-  if (token.used() >= token.uses()) return "used";
+  if (token.used() >= token.uses() && !token.diskless()) return "used";
   return FromProto(token.expires()) <= now ? "expired" : "usable";
 }
 
@@ -56,7 +68,8 @@ absl::StatusOr<ExitCode> List(const TokenOptions& options, const std::string& co
     const std::string node = token.node().empty() ? "(hostname)" : token.node();
     table.Add({token.id(),
                {state, state == "usable" ? Colour::kGreen : Colour::kDim},
-               token.replaces() ? node + " (replaces)" : node,
+               absl::StrCat(node, token.replaces() ? " (replaces)" : "",
+                            token.diskless() ? " (diskless)" : ""),
                absl::StrCat(token.used(), "/", token.uses()),
                expires,
                token.author(),
@@ -65,6 +78,7 @@ absl::StatusOr<ExitCode> List(const TokenOptions& options, const std::string& co
                       {"state", state},
                       {"node", token.node().empty() ? Json() : Json(token.node())},
                       {"replaces", token.replaces()},
+                      {"diskless", token.diskless()},
                       {"uses", token.uses()},
                       {"used", token.used()},
                       {"expires", expires},
@@ -91,16 +105,22 @@ void DeclareToken(Command& program, const ConfigPath& config) {
   const auto options = std::make_shared<TokenOptions>();
   Command token = program.Subcommand("token", "Manage the tokens by which nodes enrol");
   token.Examples({"lockstep token create --node gpu-01", "lockstep token list"});
-  token.Subcommand("create", "Print a new token, for an agent's --join-file")
-      .Option("--node", "NAME", options->node, "The one node that it enrols")
+  Command create = token.Subcommand("create", "Print a new token, for an agent's --join-file");
+  create.Option("--node", "NAME", options->node, "The one node that it enrols")
       .Option("--uses", "N", options->uses, "Or enrol up to N nodes, each under its hostname")
       .Option("--label", "KEY=VALUE", options->labels, "A label that the nodes get; repeatable")
       .Flag("--replace", options->replace,
             "Take over the name of an enrolled node, with its labels and history; revoke its key")
-      .Option("--ttl", "SPAN", options->ttl, "How long it can be used (default 24h)")
+      .Flag("--diskless", options->diskless,
+            "The node forgets everything at each boot, and enrols again with this same token")
+      .Option("--ttl", "SPAN", options->ttl,
+              "How long it can be used (default 24h; diskless, 3650d)");
+  options->snippet.Declare(create);
+  create
       .Examples({"lockstep token create --node gpu-01 --label role=training",
                  "lockstep token create --uses 64 --label rack=r7 --ttl 7d",
-                 "lockstep token create --node gpu-01 --replace"})
+                 "lockstep token create --node gpu-01 --replace",
+                 "lockstep token create --node gpu-02 --format cloud-init > user-data"})
       .Runs([options, config] { return Create(*options, *config); });
   token.Subcommand("list", "List the tokens that can still be used")
       .Flag("--all", options->all, "Also those that are used, expired or revoked")

@@ -4,12 +4,14 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/strip.h"
 #include "cli/common/console.h"
 #include "cli/local/commands.h"
 #include "cli/local/plan_view.h"
 #include "cli/local/target.h"
 #include "cli/local/terminal_progress.h"
 #include "core/base/enum_names.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/engine/repair.h"
 #include "core/report/results.h"
@@ -62,11 +64,26 @@ absl::Status AskFirst(LocalSurvey& local, const Options& options, TerminalProgre
                    options.allow.empty() ? ", sparing running jobs?" : ", even if jobs are hurt?"));
 }
 
+// Every node that boots the image would speak with one voice.
+absl::Status CheckCarriesNoIdentity(const Host& host, const std::string& root) {
+  constexpr string_view kAgentState = "/var/lib/lockstep/agent";
+  const auto holds = [&](const char* name) {
+    return host.files().Exists(JoinPath(kAgentState, name));
+  };
+  if (host.kind() != HostKind::kImage || !(holds("identity") || holds("enrolling.key")))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "nothing was changed, because this tree holds an enrolled agent's identity, which an image "
+      "must not carry; move ",
+      absl::StripSuffix(root, "/"), kAgentState, " out of it"));
+}
+
 absl::StatusOr<ExitCode> Apply(const Options& options) {
   ASSIGN_OR_RETURN(const RepairOrder order, OrderOf(options));
   TerminalProgress progress;
   ASSIGN_OR_RETURN(const std::unique_ptr<LocalSurvey> local,
                    LocalSurvey::Take(options.target, progress));
+  RETURN_IF_ERROR(CheckCarriesNoIdentity(local->machine().host(), options.target.root));
   if (!options.yes) RETURN_IF_ERROR(AskFirst(*local, options, progress));
 
   const SystemClock clock;

@@ -1,11 +1,15 @@
 #include "cli/local/target.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/common/console.h"
+#include "core/base/descriptor.h"
 #include "core/base/enum_names.h"
+#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/manifest/revision.h"
+#include "core/manifest/secrets.h"
 #include "core/report/join.h"
 #include "core/report/results.h"
 #include "core/report/states.h"
@@ -13,12 +17,30 @@
 #include "plugins/plugins.h"
 
 namespace lockstep {
+namespace {
+
+// One that is missing leaves its setting unknown, if that applies here at all.
+absl::Status AddSecrets(const std::string& folder, LayerSet& set) {
+  if (std::error_code error; !std::filesystem::is_directory(folder, error))
+    return absl::NotFoundError(absl::StrCat("--secrets takes a folder, and ", folder, " is none"));
+  for (const v1::Layer& layer : set.layers) {
+    for (const std::string& name : SecretsOf(layer)) {
+      absl::StatusOr<std::string> value = ReadNamedFile(JoinPath(folder, name), kLargestSecret);
+      if (absl::IsNotFound(value.status())) continue;
+      ASSIGN_OR_RETURN(set.attachments[SecretKey(name)], std::move(value));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 void TargetOptions::DeclareOptions(Command& command) {
   command
       .Option("--root", "DIR", root, "Work on this image or capture instead of the running machine")
       .Option("--label", "KEY=VALUE", labels, "A label by which a directory's layers are chosen")
       .Option("--node", "NAME", node, "The node's name (default: its host name)")
+      .Option("--secrets", "DIR", secrets, "Holds a file for each secret that the manifests name")
       .JsonFlag(json);
 }
 
@@ -36,7 +58,8 @@ absl::StatusOr<Target> Target::Open(const TargetOptions& options, Progress& prog
   std::string node = options.node.empty() ? HostnameOf(machine->host()) : options.node;
 
   Diagnostics diagnostics;
-  const LayerSet set = LoadLayers(options.paths, /*keep_match=*/false, diagnostics);
+  LayerSet set = LoadLayers(options.paths, /*keep_match=*/false, diagnostics);
+  if (!options.secrets.empty()) RETURN_IF_ERROR(AddSecrets(options.secrets, set));
   std::optional<Desired> desired;
   if (!diagnostics.has_errors()) {
     const bool needs_facts =

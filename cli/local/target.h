@@ -17,6 +17,7 @@ struct TargetOptions {
   std::string root = "/";
   std::vector<std::string> labels;
   std::string node;
+  std::string secrets;
   bool json = false;
   BmcOptions bmc;
 

@@ -6,6 +6,7 @@
 #include "controller/fleet/members.h"
 #include "controller/fleet/publisher.h"
 #include "controller/fleet/revisions.h"
+#include "controller/fleet/secrets.h"
 #include "controller/fleet/sessions.h"
 #include "controller/fleet/views.h"
 #include "controller/fleet/waivers.h"
@@ -53,6 +54,7 @@ class Fleet {
   Credentials& credentials() { return credentials_; }
   Publisher& publisher() { return publisher_; }
   Waivers& waivers() { return waivers_; }
+  Secrets& secrets() { return secrets_; }
   Views& views() { return views_; }
 
   // Called when controllers have come or gone.
@@ -68,6 +70,7 @@ class Fleet {
   Credentials credentials_;
   Publisher publisher_;
   Waivers waivers_;
+  Secrets secrets_{revisions_, rollouts_};
   Views views_;
 };
 

@@ -25,7 +25,7 @@ Inquiries::Inquiries(Sessions& sessions, const Clock& clock)
 }
 
 uint64_t Inquiries::Ask(const std::vector<Subject>& subjects, const OpenRevision& revision,
-                        const Blobs& blobs) {
+                        const Blobs& blobs, const v1::Signature& signature) {
   if (inquiries_.size() == kInquiriesKept) inquiries_.erase(inquiries_.begin());
   Inquiry& inquiry = inquiries_[++last_id_];
   std::map<std::string, v1::ControllerMessage> blob_messages;  // by digest
@@ -44,6 +44,7 @@ uint64_t Inquiries::Ask(const std::vector<Subject>& subjects, const OpenRevision
     part.mutable_assignment()->set_index(revision.index_bytes);
     *part.mutable_assignment()->mutable_labels() = node.labels();
     *part.mutable_assignment()->mutable_waived() = node.waived();
+    *part.mutable_assignment()->mutable_signature() = signature;
     sessions_.Send(node.name(), message);
   }
   return last_id_;

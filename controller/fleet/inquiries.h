@@ -25,7 +25,7 @@ class Inquiries {
 
   // `blobs` has all that the revision names.
   uint64_t Ask(const std::vector<Subject>& subjects, const OpenRevision& revision,
-               const Blobs& blobs);
+               const Blobs& blobs, const v1::Signature& signature);
   // As far as they have come, with like plans grouped.
   absl::StatusOr<v1::Plans> Answers(uint64_t id) const;
 

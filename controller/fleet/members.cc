@@ -2,6 +2,7 @@
 
 #include "controller/fleet/records.h"
 #include "controller/fleet/recovery.h"
+#include "controller/fleet/sight.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/pki/keys.h"
@@ -22,6 +23,10 @@ absl::Status ValidateRequest(const v1::CreateTokenRequest& request) {
   if (request.replaces() && request.node().empty()) {
     return absl::InvalidArgumentError("--replace takes over one name; pass it with --node NAME");
   }
+  if (request.diskless() && request.node().empty()) {
+    return absl::InvalidArgumentError(
+        "a diskless node needs a token of its own; pass --diskless with --node NAME");
+  }
   if (!request.node().empty()) RETURN_IF_ERROR(ValidateNodeName(request.node()));
   return ValidateLabels(request.labels());
 }
@@ -37,9 +42,16 @@ absl::Status HopelessTokenError(string_view cause) {
       absl::StrCat("the token ", cause, "; make a new one with `lockstep token create`"));
 }
 
-absl::Status CheckUsable(const v1::TokenRecord& token, absl::Time now) {
+// A diskless node's token lasts until the node is removed or replaced.
+bool IsOwnToken(const v1::TokenRecord& token, const std::optional<v1::NodeRecord>& node) {
+  return token.diskless() && node && node->token_id() == token.id();
+}
+
+absl::Status CheckUsable(const v1::TokenRecord& token, const std::optional<v1::NodeRecord>& node,
+                         absl::Time now) {
   if (token.revoked()) return HopelessTokenError("was revoked");
-  if (token.used() >= token.uses()) {
+  if (token.used() >= token.uses() && !IsOwnToken(token, node)) {
+    if (token.diskless()) return HopelessTokenError("ended when its node was removed or replaced");
     return HopelessTokenError(token.uses() == 1
                                   ? "was already used"
                                   : absl::StrCat("was already used all ", token.uses(), " times"));
@@ -87,11 +99,34 @@ absl::Status Admit(Transaction& transaction, v1::TokenRecord token, v1::NodeReco
   }
   for (const auto& [key, value] : token.labels()) (*node.mutable_labels())[key] = value;
   node.set_token_id(token.id());
+  node.set_diskless(token.diskless());
   node.set_needs_complete_results(true);
   RETURN_IF_ERROR(PutNewNode(transaction, node, now));
   return transaction.Append(
       NewNote(now, token.author(), node.name(), replaces ? "replaced" : "enrolled",
               absl::StrCat("by token ", token.id(), ", with ", DescribeLabels(node.labels()))));
+}
+
+// A diskless node has booted. All but its key and its results stays, even a maintenance.
+absl::Status Readmit(Transaction& transaction, v1::NodeRecord node, string_view key_id,
+                     absl::Time now) {
+  if (node.key_id() == key_id) return absl::OkStatus();
+  node.set_displaced_key_id(std::exchange(*node.mutable_key_id(), std::string(key_id)));
+  node.set_needs_complete_results(true);
+  RETURN_IF_ERROR(transaction.PutNode(node));
+  return transaction.Append(
+      NewNote(now, "", node.name(), "enrolled", "again, by its diskless token " + node.token_id()));
+}
+
+// A machine that still runs with a displaced key has not rebooted, so another has its token.
+absl::Status FlagTwin(Transaction& transaction, v1::NodeRecord node, absl::Time now) {
+  const bool known = IsContested(node, now);
+  node.clear_contest();
+  *node.mutable_contest()->mutable_last_seen() = ToProto(now);
+  if (!known)
+    RETURN_IF_ERROR(
+        transaction.Append(NewNote(now, "", node.name(), "contested", DescribeContest(node))));
+  return transaction.PutNode(node);
 }
 
 }  // namespace
@@ -108,6 +143,7 @@ absl::StatusOr<std::string> Members::CreateToken(string_view actor,
   token.set_node(request.node());
   *token.mutable_labels() = request.labels();
   token.set_replaces(request.replaces());
+  token.set_diskless(request.diskless());
   token.set_uses(request.node().empty() ? request.uses() : 1);
   *token.mutable_expires() = ToProto(expires);
   token.set_author(std::string(actor));
@@ -116,11 +152,11 @@ absl::StatusOr<std::string> Members::CreateToken(string_view actor,
     ASSIGN_OR_RETURN(const auto existing, transaction.FindNode(token.node()));
     if (existing && IsEnrolled(*existing) && !token.replaces()) return NameTakenError(token.node());
     RETURN_IF_ERROR(transaction.PutToken(token));
-    return transaction.Append(
-        NewNote(now, actor, token.node(), "token-created",
-                absl::StrCat(token.id(), token.replaces() ? " replaces " : " enrols ",
-                             Count(token.uses(), "node"), " with ", DescribeLabels(token.labels()),
-                             " until ", FormatUtc(expires))));
+    return transaction.Append(NewNote(
+        now, actor, token.node(), "token-created",
+        absl::StrCat(token.id(), token.replaces() ? " replaces " : " enrols ",
+                     Count(token.uses(), token.diskless() ? "diskless node" : "node"), " with ",
+                     DescribeLabels(token.labels()), " until ", FormatUtc(expires))));
   };
   RETURN_IF_ERROR(store_.Write(write));
   return secret;
@@ -132,6 +168,8 @@ absl::StatusOr<v1::TokenList> Members::ListTokens() {
   const auto read = [&list](const Snapshot& snapshot) -> absl::Status {
     ASSIGN_OR_RETURN(std::vector<v1::TokenRecord> tokens, snapshot.Tokens());
     for (v1::TokenRecord& token : tokens) {
+      ASSIGN_OR_RETURN(const auto node, snapshot.FindNode(token.node()));
+      if (token.diskless() && token.used() > 0 && !IsOwnToken(token, node)) token.set_revoked(true);
       token.clear_secret_sha256();
       *list.add_tokens() = std::move(token);
     }
@@ -154,8 +192,9 @@ absl::Status Members::RevokeToken(string_view actor, string_view id) {
 }
 
 absl::StatusOr<std::string> Members::Enrol(string_view secret, string_view hostname,
-                                           string_view key_id) {
+                                           string_view key_id, string_view refused_key_id) {
   const absl::Time now = clock_.Now();
+  absl::Status refusal;  // that is to be stored
   v1::NodeRecord node;
   node.set_key_id(std::string(key_id));
   const auto write = [&](Transaction& transaction) -> absl::Status {
@@ -166,7 +205,7 @@ absl::StatusOr<std::string> Members::Enrol(string_view secret, string_view hostn
                                  previous->token_id() == token.id() && !previous->has_agent();
     if (answer_was_lost && !token.revoked()) return absl::OkStatus();
 
-    RETURN_IF_ERROR(CheckUsable(token, now));
+    RETURN_IF_ERROR(CheckUsable(token, previous, now));
     // It would be given the backup's revision, over any later one that it has.
     ASSIGN_OR_RETURN(const v1::FleetRecord fleet, transaction.Fleet());
     if (fleet.has_recovery()) {
@@ -178,12 +217,19 @@ absl::StatusOr<std::string> Members::Enrol(string_view secret, string_view hostn
       return absl::FailedPreconditionError(
           absl::StrCat(name.message(), "; change the hostname, or use a token made with --node"));
     }
+    if (IsOwnToken(token, previous)) {
+      if (refused_key_id.empty() || refused_key_id != previous->displaced_key_id())
+        return Readmit(transaction, *previous, key_id, now);
+      refusal = absl::AlreadyExistsError(DescribeContest(*previous));
+      return FlagTwin(transaction, *previous, now);
+    }
     if (previous && IsEnrolled(*previous) && !token.replaces()) return NameTakenError(node.name());
     return Admit(transaction, token, node, previous, now);
   };
   const absl::Status stored = store_.Write(write);
   if (MayHaveHappened(stored)) sessions_.Changed({node.name()});
   RETURN_IF_ERROR(stored);
+  RETURN_IF_ERROR(refusal);
   log_.Info("enrolled ", node.name());
   return node.name();
 }

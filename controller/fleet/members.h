@@ -25,7 +25,8 @@ class Members {
 
   // Binds a node's name to a key, and gives the name. It may be repeated until the node first
   // connects. InvalidArgument means that the token will never work.
-  absl::StatusOr<std::string> Enrol(string_view secret, string_view hostname, string_view key_id);
+  absl::StatusOr<std::string> Enrol(string_view secret, string_view hostname, string_view key_id,
+                                    string_view refused_key_id = "");
 
   // Unauthenticated unless the key is the node's.
   absl::Status Authenticate(string_view node, string_view key_id);

@@ -5,6 +5,8 @@
 #include "controller/fleet/racks.h"
 #include "controller/fleet/records.h"
 #include "controller/fleet/revision_diff.h"
+#include "controller/fleet/secrets.h"
+#include "controller/fleet/signatures.h"
 #include "controller/rollout/steering.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
@@ -182,6 +184,7 @@ absl::StatusOr<v1::Preview> Publisher::RollBack(string_view actor,
   publish.set_dry_run(request.dry_run());
   publish.set_prune(request.prune());
   publish.set_ask_agents(request.ask_agents());
+  if (request.has_signature()) *publish.mutable_signature() = request.signature();
   publish.set_message(
       absl::StrCat("rollback", request.message().empty() ? "" : ": ", request.message()));
   return Publish({actor, publish, blobs, *revision, /*is_rollback=*/true});
@@ -203,7 +206,8 @@ absl::StatusOr<v1::Preview> Publisher::Publish(const Publication& publication) {
     }
     RETURN_IF_ERROR(witness.status());
     preview.set_rollout(scene.rollout().number());
-    preview.set_is_current(!HasNews(scene, id, publication.is_rollback));
+    preview.set_is_current(!HasNews(scene, id, publication.is_rollback) &&
+                           !IsNewSigner(scene.fleet, request.signature(), id));
     // This takes back the revision, which was stored only so that it could be compared.
     rehearsed = request.dry_run() || preview.is_current();
     if (rehearsed) return absl::CancelledError("");
@@ -217,6 +221,7 @@ absl::StatusOr<v1::Preview> Publisher::Publish(const Publication& publication) {
     Include(std::vector{id}, published);
     Include(SensitiveEntries(publication.revision), *scene.fleet.mutable_ever_sensitive());
     if (!publication.is_rollback) scene.fleet.set_policy_revision(id);
+    if (request.has_signature()) KeepSignature(scene, request.signature(), id, publication.actor);
     for (Member& node : scene.nodes) {
       if (!IsAhead(*node)) continue;
       // It keeps what it has until its turn. That is not known here, so everything is a change.
@@ -233,8 +238,11 @@ absl::StatusOr<v1::Preview> Publisher::Publish(const Publication& publication) {
     log_.Info(publication.actor, publication.is_rollback ? " rolled back to" : " published",
               " revision ", id.substr(0, 12));
   }
-  if (!subjects.empty())
-    preview.set_inquiry(inquiries_.Ask(subjects, publication.revision, publication.blobs));
+  if (!subjects.empty()) {
+    preview.set_inquiry(
+        inquiries_.Ask(subjects, publication.revision, publication.blobs,
+                       request.has_signature() ? request.signature() : preview.signature()));
+  }
   return preview;
 }
 
@@ -242,6 +250,8 @@ absl::StatusOr<v1::Preview> Publisher::Examine(const Publication& publication, c
                                                const Snapshot& snapshot) {
   const OpenRevision& revision = publication.revision;
   RETURN_IF_ERROR(CheckRevision(publication.request.if_revision(), scene.fleet.revision()));
+  RETURN_IF_ERROR(CheckSignature(scene, publication.request, revision.id));
+  RETURN_IF_ERROR(CheckSecretsAreSet(scene.fleet, revision));
   Merger merger(snapshot, publication.blobs, validator_);
   PreviewBuilder builder(merger);
   ASSIGN_OR_RETURN(const auto current, revisions_.Open(snapshot, scene.fleet.revision()));
@@ -254,6 +264,7 @@ absl::StatusOr<v1::Preview> Publisher::Examine(const Publication& publication, c
   ASSIGN_OR_RETURN(v1::Preview preview, std::move(builder).Finish());
   if (!publication.request.prune()) RETURN_IF_ERROR(CheckOrphans(preview));
   WarnOfNodesAhead(scene, preview);
+  DescribeSigning(scene, preview);
   ASSIGN_OR_RETURN(const Overloads overloads, FindOverloads(snapshot, revision, publication.blobs));
   for (const auto& [rack, warning] : overloads.by_rack) preview.add_warnings(warning);
   if (scene.frozen())

@@ -15,6 +15,8 @@ constexpr const char* kUnheard = "it has not been heard from since the controlle
 absl::Status VoidAccess(Transaction& transaction, string_view trusted_key_id) {
   ASSIGN_OR_RETURN(std::vector<v1::TokenRecord> tokens, transaction.Tokens());
   for (v1::TokenRecord& token : tokens) {
+    // That is a node's identity, as a key is.
+    if (token.diskless() && token.used() > 0) continue;
     token.set_revoked(true);
     RETURN_IF_ERROR(transaction.PutToken(token));
   }

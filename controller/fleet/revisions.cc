@@ -8,6 +8,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/manifest/revision.h"
+#include "core/manifest/secrets.h"
 
 namespace lockstep {
 namespace {
@@ -52,6 +53,7 @@ absl::StatusOr<OpenRevision> OpenRevision::Parse(std::string index_bytes, BlobSo
         !Same(layer.match(), entry.match())) {
       return damaged;
     }
+    revision.secrets.merge(SecretsOf(layer));
   }
   return revision;
 }
@@ -115,6 +117,15 @@ std::set<std::string> OpenRevision::SensitiveDigests() const {
     }
   }
   return digests;
+}
+
+std::set<std::string> OpenRevision::SecretsFor(const v1::NodeRecord& node) const {
+  if (secrets.empty()) return {};
+  std::vector<const v1::Layer*> certain;
+  for (const int i : Matching(node)) {
+    if (layers[i].when().empty()) certain.push_back(&layers[i]);
+  }
+  return SecretsNeeded(std::move(certain));
 }
 
 absl::StatusOr<std::shared_ptr<const OpenRevision>> Revisions::Open(const Snapshot& snapshot,

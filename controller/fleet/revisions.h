@@ -40,11 +40,14 @@ struct OpenRevision {
   // Of these layers and their attachments.
   std::set<std::string> Digests(const Selection& selection) const;
   std::set<std::string> SensitiveDigests() const;
+  // The names of those that the node's merged manifest has. Its facts have no say in that.
+  std::set<std::string> SecretsFor(const v1::NodeRecord& node) const;
 
   std::string id;  // empty for what nodes have before the first publish
   std::string index_bytes;
   v1::RevisionIndex index;
   std::vector<v1::Layer> layers;  // in the order of the index
+  std::set<std::string> secrets;  // the names in any of them
 };
 
 // Opens stored revisions, and keeps the last few. They never change, so none goes stale.

@@ -4,6 +4,7 @@
 
 #include "controller/fleet/recovery.h"
 #include "controller/fleet/sight.h"
+#include "controller/fleet/signatures.h"
 #include "controller/fleet/waivers.h"
 #include "controller/rollout/steering.h"
 #include "controller/rollout/step.h"
@@ -66,6 +67,15 @@ absl::StatusOr<rollout::Policy> PolicyOf(const Snapshot& snapshot, const OpenRev
                    uploaded.contains(digest) ? uploaded.at(digest) : snapshot.Blob(digest));
   ASSIGN_OR_RETURN(v1::FleetPolicy document, ParseFleetPolicy(stored));
   return rollout::Policy::Of(std::move(document));
+}
+
+std::set<std::string> RevisionsInUse(const Scene& scene) {
+  std::set<std::string> in_use = {scene.fleet.revision(), CompletedOf(scene.fleet)};
+  for (const Member& node : scene.nodes) {
+    in_use.insert({node->revision(), node->goal().revision(), node->move().from().revision(),
+                   node->move().to().revision()});
+  }
+  return in_use;
 }
 
 Rollouts::Rollouts(Store& store, Revisions& revisions, Sessions& sessions, Replicas& replicas,
@@ -184,7 +194,7 @@ absl::StatusOr<v1::RolloutStatus> Rollouts::Step(Edit edit) {
       liaison_.Brief(policy_, scene->fleet);
       rollout::Step(*scene);
     } else {
-      revisions_in_use_.reset();
+      in_use_.reset();
       Rehearse(*scene);
     }
     RETURN_IF_ERROR(witness->status());
@@ -193,7 +203,7 @@ absl::StatusOr<v1::RolloutStatus> Rollouts::Step(Edit edit) {
   last_step_ = clock_.Now();
   step_cost_ = std::max(last_step_ - now, absl::ZeroDuration());
   if (!stored.ok()) {
-    revisions_in_use_.reset();
+    in_use_.reset();
     if (absl::IsUnavailable(stored)) replicas_.Rejoin();
     return stored;
   }
@@ -229,13 +239,11 @@ absl::Status Rollouts::Save(Scene& scene, const v1::FleetRecord& before, Transac
 }
 
 absl::Status Rollouts::EraseUnneededSecrets(const Scene& scene, Transaction& transaction) {
-  std::set<std::string> in_use = {scene.fleet.revision(), CompletedOf(scene.fleet)};
-  for (const Member& node : scene.nodes) {
-    in_use.insert({node->revision(), node->goal().revision(), node->move().from().revision(),
-                   node->move().to().revision()});
-  }
-  if (std::exchange(revisions_in_use_, in_use) == in_use) return absl::OkStatus();
+  const std::set<std::string> in_use = RevisionsInUse(scene);
   std::set<std::string> needed;
+  for (const auto& [name, secret] : scene.fleet.secrets()) needed.insert(secret.digest());
+  if (const std::array now{in_use, needed}; std::exchange(in_use_, now) == now)
+    return absl::OkStatus();
   for (const std::string& id : in_use) {
     ASSIGN_OR_RETURN(const auto revision, revisions_.Open(transaction, id));
     needed.merge(revision->Digests(revision->All()));
@@ -268,13 +276,14 @@ void Rollouts::Drive(const Scene& scene) {
     return;
   }
   for (const Member& node : scene.nodes) {
-    if (node.sends_order && node.connected) SendOrder(*node, scene.now);
+    if (node.sends_order && node.connected) SendOrder(*node, scene);
     if (!node->maintenance().has_order()) sent_.erase(node->name());
   }
   liaison_.Act(scene, busy_ || std::ranges::any_of(scene.nodes, &Member::edited));
 }
 
-void Rollouts::SendOrder(const v1::NodeRecord& node, absl::Time now) {
+void Rollouts::SendOrder(const v1::NodeRecord& node, const Scene& scene) {
+  const absl::Time now = scene.now;
   const v1::Order& order = node.maintenance().order();
   const Sent sending{sessions_.StreamOf(node.name()), order.id(), now};
   Sent& sent = sent_[node.name()];
@@ -287,6 +296,8 @@ void Rollouts::SendOrder(const v1::NodeRecord& node, absl::Time now) {
   *message.mutable_order() = order;
   *message.mutable_order()->mutable_expires() =
       ToProto(now + absl::Seconds(node.clock_lead()) + kOrderLifetime);
+  if (const v1::Signature* signature = SignatureOfTests(scene.fleet, order))
+    *message.mutable_order()->mutable_signature() = *signature;
   sessions_.Send(node.name(), message);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <optional>
@@ -56,7 +57,7 @@ class Rollouts {
   absl::Status EraseUnneededSecrets(const rollout::Scene& scene, Transaction& transaction);
   void Announce(const rollout::Scene& scene, const v1::FleetRecord& before);
   void Drive(const rollout::Scene& scene);
-  void SendOrder(const v1::NodeRecord& node, absl::Time now);
+  void SendOrder(const v1::NodeRecord& node, const rollout::Scene& scene);
   v1::RolloutStatus Describe(const rollout::Scene& scene) const;
 
   Store& store_;
@@ -70,7 +71,8 @@ class Rollouts {
 
   rollout::Policy policy_;
   std::string policy_revision_;
-  std::optional<std::set<std::string>> revisions_in_use_;
+  // The revisions and the secrets' blobs, when the others were last erased.
+  std::optional<std::array<std::set<std::string>, 2>> in_use_;
   std::map<std::string, Sent> sent_;  // by node
   absl::Time awake_since_;
   absl::Time last_step_ = absl::InfinitePast();
@@ -81,6 +83,9 @@ class Rollouts {
   bool busy_ = true;
   absl::Status status_;  // of the last step that nobody waited for
 };
+
+// Those that some node has, is to get, or may go back to.
+std::set<std::string> RevisionsInUse(const rollout::Scene& scene);
 
 // Of a revision's fleet document. `uploaded` is searched before the store.
 absl::StatusOr<rollout::Policy> PolicyOf(const Snapshot& snapshot, const OpenRevision& revision,

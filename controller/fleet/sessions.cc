@@ -7,6 +7,7 @@
 #include "controller/fleet/intake.h"
 #include "controller/fleet/limits.h"
 #include "controller/fleet/records.h"
+#include "controller/fleet/secrets.h"
 #include "controller/fleet/sight.h"
 #include "core/base/status.h"
 
@@ -152,8 +153,10 @@ absl::Status Sessions::Hear(Transaction& transaction, v1::NodeRecord& node, Pend
     } else {
       session.stream = std::max<uint64_t>(node.stream() + 1, absl::ToUnixMicros(clock_.Now()));
       node.set_stream(session.stream);
-      ASSIGN_OR_RETURN(pending.replies.emplace_back(), WelcomeOf(transaction, node, session));
-      RETURN_IF_ERROR(AddNews(transaction, node, session, pending.replies));
+      ASSIGN_OR_RETURN(const v1::FleetRecord fleet, transaction.Fleet());
+      ASSIGN_OR_RETURN(pending.replies.emplace_back(),
+                       WelcomeOf(transaction, fleet, node, session));
+      RETURN_IF_ERROR(AddNews(transaction, fleet, node, session, pending.replies));
     }
   }
   if (message.has_answer()) RETURN_IF_ERROR(intake.Answer(message.answer()));
@@ -193,6 +196,11 @@ absl::Status Sessions::Serve(Session& session, const v1::AgentMessage::Fetch& fe
                      AuthenticatedNode(snapshot, session.node, session.key_id));
     ASSIGN_OR_RETURN(const auto revision, revisions_.Open(snapshot, node.revision()));
     std::set<std::string> allowed = revision->Digests(revision->Matching(node));
+    if (!revision->secrets.empty()) {
+      ASSIGN_OR_RETURN(const v1::FleetRecord fleet, snapshot.Fleet());
+      for (const auto& [name, digest] : SecretDigests(fleet, *revision, node))
+        allowed.insert(digest);
+    }
     for (const std::string& digest : session.blobs_owed) allowed.erase(digest);
     for (const std::string& digest : fetch.digests()) {
       // No error otherwise: it may be for an assignment whose successor is already on its way.

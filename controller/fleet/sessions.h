@@ -115,13 +115,16 @@ class Sessions {
 
   // In sessions_updates.cc.
   // Adds the members of the node's firewall and its assignment, unless the session has them.
-  absl::Status AddNews(const Snapshot& snapshot, const v1::NodeRecord& node, Session& session,
+  absl::Status AddNews(const Snapshot& snapshot, const v1::FleetRecord& fleet,
+                       const v1::NodeRecord& node, Session& session,
                        std::vector<v1::ControllerMessage>& messages);
   absl::StatusOr<v1::ControllerMessage> WelcomeOf(const Snapshot& snapshot,
+                                                  const v1::FleetRecord& fleet,
                                                   const v1::NodeRecord& node, Session& session);
   // Sends those of them that are ours whatever they lack, or closes their streams.
   void Update(const std::vector<std::string>& nodes);
-  absl::Status Update(const Snapshot& snapshot, const v1::Freeze& freeze, const std::string& node);
+  absl::Status Update(const Snapshot& snapshot, const v1::FleetRecord& fleet,
+                      const std::string& node);
   // Some node's labels or addresses have changed, so all may soon need their members anew.
   void RenewMembers();
 

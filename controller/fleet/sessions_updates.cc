@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "controller/fleet/records.h"
+#include "controller/fleet/secrets.h"
 #include "controller/fleet/sessions.h"
+#include "controller/fleet/signatures.h"
 #include "core/base/status.h"
 
 namespace lockstep {
@@ -87,7 +89,7 @@ void Sessions::Update(const std::vector<std::string>& nodes) {
     return;
   const absl::Status status = store_.Read([&](const Snapshot& snapshot) -> absl::Status {
     ASSIGN_OR_RETURN(const v1::FleetRecord fleet, snapshot.Fleet());
-    for (const std::string& node : nodes) RETURN_IF_ERROR(Update(snapshot, fleet.freeze(), node));
+    for (const std::string& node : nodes) RETURN_IF_ERROR(Update(snapshot, fleet, node));
     return absl::OkStatus();
   });
   if (status.ok()) return;
@@ -95,7 +97,7 @@ void Sessions::Update(const std::vector<std::string>& nodes) {
   for (const std::string& node : nodes) Close(SeatOf(node).holder, status);
 }
 
-absl::Status Sessions::Update(const Snapshot& snapshot, const v1::Freeze& freeze,
+absl::Status Sessions::Update(const Snapshot& snapshot, const v1::FleetRecord& fleet,
                               const std::string& node) {
   const Seat seat = SeatOf(node);
   if (seat.holder == 0 && seat.newcomer == 0) return absl::OkStatus();
@@ -108,17 +110,18 @@ absl::Status Sessions::Update(const Snapshot& snapshot, const v1::Freeze& freeze
   if (!record || holder == sessions_.end()) return absl::OkStatus();
   Session& session = holder->second;
   std::vector<v1::ControllerMessage> messages;
-  if (IsNew(freeze, session.freeze)) *messages.emplace_back().mutable_freeze() = freeze;
-  RETURN_IF_ERROR(AddNews(snapshot, *record, session, messages));
+  if (IsNew(fleet.freeze(), session.freeze))
+    *messages.emplace_back().mutable_freeze() = fleet.freeze();
+  RETURN_IF_ERROR(AddNews(snapshot, fleet, *record, session, messages));
   for (const v1::ControllerMessage& message : messages) session.sink->Send(message);
   return absl::OkStatus();
 }
 
 absl::StatusOr<v1::ControllerMessage> Sessions::WelcomeOf(const Snapshot& snapshot,
+                                                          const v1::FleetRecord& fleet,
                                                           const v1::NodeRecord& node,
                                                           Session& session) {
   ASSIGN_OR_RETURN(const uint64_t mark, snapshot.Mark(node.name(), node.agent().run()));
-  ASSIGN_OR_RETURN(const v1::FleetRecord fleet, snapshot.Fleet());
   v1::ControllerMessage message;
   v1::ControllerMessage::Welcome& welcome = *message.mutable_welcome();
   // An agent answers a number below what was acknowledged with complete results.
@@ -131,8 +134,9 @@ absl::StatusOr<v1::ControllerMessage> Sessions::WelcomeOf(const Snapshot& snapsh
   return message;
 }
 
-absl::Status Sessions::AddNews(const Snapshot& snapshot, const v1::NodeRecord& node,
-                               Session& session, std::vector<v1::ControllerMessage>& messages) {
+absl::Status Sessions::AddNews(const Snapshot& snapshot, const v1::FleetRecord& fleet,
+                               const v1::NodeRecord& node, Session& session,
+                               std::vector<v1::ControllerMessage>& messages) {
   ASSIGN_OR_RETURN(std::optional<v1::ControllerMessage> members,
                    roster_.MembersFor(snapshot, node));
   if (members && IsNew(*members, session.members)) messages.push_back(*std::move(members));
@@ -145,6 +149,11 @@ absl::Status Sessions::AddNews(const Snapshot& snapshot, const v1::NodeRecord& n
   *assignment.mutable_labels() = node.labels();
   *assignment.mutable_waived() = node.waived();
   assignment.set_node(node.name());
+  assignment.set_diskless(node.diskless());
+  if (const v1::Signature* signature = SignatureOf(fleet, node.revision()))
+    *assignment.mutable_signature() = *signature;
+  const auto secrets = SecretDigests(fleet, *revision, node);
+  assignment.mutable_secrets()->insert(secrets.begin(), secrets.end());
   // It asks again for whatever it still needs.
   session.blobs_owed.clear();
   return absl::OkStatus();

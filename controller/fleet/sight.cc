@@ -117,6 +117,10 @@ absl::StatusOr<v1::State> RecordSight(Transaction& transaction, Revisions& revis
 }
 
 std::string DescribeContest(const v1::NodeRecord& node) {
+  if (node.diskless() && node.contest().boot_ids().empty()) {
+    return absl::StrCat("two live machines share the diskless token of ", node.name(),
+                        "; give each its own, from `lockstep token create --diskless --node NAME`");
+  }
   return absl::StrCat(
       "two live agents share the identity of ", node.name(), " (boot ids ",
       absl::StrJoin(node.contest().boot_ids(), " and "),

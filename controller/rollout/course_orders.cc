@@ -59,7 +59,7 @@ void Course::Issue(Order::Verb verb) {
   *order.mutable_generation() = node_->generation();
   order.set_plan(verb == Order::VERB_APPLY ? state().plan() : node_->standing().need().plan());
   order.set_undo(state().undo());
-  if (verb == Order::VERB_VALIDATE) {
+  if (verb == Order::VERB_PREPARE || verb == Order::VERB_VALIDATE) {
     for (Order::Test& test : Tests()) *order.add_tests() = std::move(test);
   }
   *Edit().mutable_order() = std::move(order);

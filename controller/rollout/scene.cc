@@ -43,6 +43,12 @@ void Scene::Retarget(Member& node, const v1::Aim& aim) {
   node.retargeted = true;
 }
 
+void Scene::Reissue(Member& node) {
+  if (IsAhead(*node)) return;  // it would take the node back
+  lockstep::Retarget(fleet, node.Edit(), TargetOf(*node), now);
+  node.retargeted = true;
+}
+
 bool Scene::IsOverdue(const google::protobuf::Timestamp& since, absl::Duration limit) const {
   return now - std::max(FromProto(since), awake_since) > limit;
 }

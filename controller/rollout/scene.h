@@ -69,6 +69,8 @@ struct Scene {
   void Alarm(string_view node, string_view kind, string_view text);
   // Unless that is its target already.
   void Retarget(Member& node, const v1::Aim& aim);
+  // Gives its target a new generation, for what travels beside that.
+  void Reissue(Member& node);
   // Whether something has waited too long. Time in which nothing could be done does not count.
   bool IsOverdue(const google::protobuf::Timestamp& since, absl::Duration limit) const;
 

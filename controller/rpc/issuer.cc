@@ -11,6 +11,7 @@ absl::StatusOr<v1::NewToken> Issuer::CreateToken(string_view actor,
   for (const std::string& address : fleet_.replicas().Addresses()) token.add_addresses(address);
   token.set_authority_sha256(authority_.certificate().fingerprint);
   token.set_replaces(request.replaces());
+  token.set_diskless(request.diskless());
   ASSIGN_OR_RETURN(*token.mutable_secret(), fleet_.members().CreateToken(actor, request));
   v1::NewToken made;
   made.set_text(EncodeToken(token));
@@ -20,7 +21,8 @@ absl::StatusOr<v1::NewToken> Issuer::CreateToken(string_view actor,
 absl::StatusOr<v1::Certificate> Issuer::Enrol(const v1::EnrolRequest& request) {
   ASSIGN_OR_RETURN(const PublicKey key, VerifySigningRequest(request.signing_request_pem()));
   ASSIGN_OR_RETURN(const std::string node,
-                   fleet_.members().Enrol(request.secret(), request.hostname(), key.Id()));
+                   fleet_.members().Enrol(request.secret(), request.hostname(), key.Id(),
+                                          request.refused_key_id()));
   return CertifyNode(node, key);
 }
 

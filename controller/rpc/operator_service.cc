@@ -248,6 +248,26 @@ class OperatorService final : public v1::Operators::CallbackService {
     });
   }
 
+  Reply SetSecret(Context* context, const v1::SetSecretRequest* request,
+                  v1::SecretList* response) override {
+    return gate_.Serve(context, Access::kOperator, response, [=, this](const Certificate& caller) {
+      return fleet_.secrets().Set(caller.name, *request);
+    });
+  }
+
+  Reply RemoveSecret(Context* context, const v1::RemoveSecretRequest* request,
+                     v1::Done* response) override {
+    return gate_.Serve(context, Access::kOperator, response, [=, this](const Certificate& caller) {
+      return fleet_.secrets().Remove(caller.name, request->name());
+    });
+  }
+
+  Reply ListSecrets(Context* context, const v1::ListSecretsRequest* /*request*/,
+                    v1::SecretList* response) override {
+    return gate_.Serve(context, Access::kOperator, response,
+                       [this](const Certificate&) { return fleet_.secrets().List(); });
+  }
+
   Reply SetBmcs(Context* context, const v1::SetBmcsRequest* request, v1::Done* response) override {
     return gate_.Serve(context, Access::kOperator, response, [=, this](const Certificate& caller) {
       bmcs_.poller().Wake();

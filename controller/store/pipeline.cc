@@ -11,6 +11,10 @@
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
 
+// RHEL 9's libpq 13 lacks these, and must not keep a controller on SQLite from starting.
+#pragma weak PQenterPipelineMode
+#pragma weak PQpipelineSync
+
 namespace lockstep {
 namespace {
 
@@ -96,6 +100,8 @@ absl::Status ErrorOf(const PGresult& result) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Connect(const std::string& uri) {
+  if (&PQenterPipelineMode == nullptr)
+    return absl::FailedPreconditionError("--database needs libpq 14 or later; install a newer one");
   // The URI comes last, and so may overrule the others.
   const std::array<const char*, 8> keys = {
       "connect_timeout",     "target_session_attrs", "application_name", "keepalives_idle",

@@ -47,6 +47,39 @@ int ComparePart(string_view a, string_view b) {
   return 0;
 }
 
+// What comes next in an rpm's version, from the oldest to the newest.
+enum class Segment : uint8_t { kTilde, kEnd, kCaret, kLetters, kNumber };
+
+// Consumes the separators before it, which all count the same.
+Segment NextSegment(string_view& text) {
+  TakeWhile(text, [](char c) { return !absl::ascii_isalnum(c) && c != '~' && c != '^'; });
+  if (text.empty()) return Segment::kEnd;
+  if (absl::ConsumePrefix(&text, "~")) return Segment::kTilde;
+  if (absl::ConsumePrefix(&text, "^")) return Segment::kCaret;
+  return IsDigit(text[0]) ? Segment::kNumber : Segment::kLetters;
+}
+
+int CompareRpmPart(string_view a, string_view b) {
+  for (int order = 0;;) {
+    const Segment kind = NextSegment(a);
+    if (const Segment other = NextSegment(b); kind != other) return kind < other ? -1 : 1;
+    if (kind == Segment::kNumber) order = CompareNumbers(a, b);
+    if (kind == Segment::kLetters)
+      order = TakeWhile(a, absl::ascii_isalpha).compare(TakeWhile(b, absl::ascii_isalpha));
+    if (order != 0 || kind == Segment::kEnd) return order;
+  }
+}
+
+bool IsOfRpm(string_view version) {
+  const auto has_tag = [&](string_view tag) {
+    const size_t at = version.rfind(tag);
+    return at != string_view::npos && at + tag.size() < version.size() &&
+           IsDigit(version[at + tag.size()]);
+  };
+  return version.find_first_of("_^") != string_view::npos ||
+         std::ranges::any_of(std::array{".el", "+el", ".fc", ".amzn"}, has_tag);
+}
+
 std::array<string_view, 3> EpochUpstreamRevision(string_view version) {
   const string_view rest = WithoutEpoch(version);
   const string_view epoch = absl::StripSuffix(version.substr(0, version.size() - rest.size()), ":");
@@ -88,8 +121,10 @@ string_view UpstreamVersion(string_view version) {
 int CompareVersions(string_view a, string_view b) {
   const auto x = EpochUpstreamRevision(a);
   const auto y = EpochUpstreamRevision(b);
-  for (size_t i = 0; i < x.size(); ++i) {
-    if (const int order = ComparePart(x.at(i), y.at(i)); order != 0) return order;
+  const auto compare = IsOfRpm(a) || IsOfRpm(b) ? CompareRpmPart : ComparePart;
+  if (const int order = ComparePart(x[0], y[0]); order != 0) return order;
+  for (size_t i = 1; i < x.size(); ++i) {
+    if (const int order = compare(x.at(i), y.at(i)); order != 0) return order;
   }
   return 0;
 }

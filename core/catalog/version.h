@@ -9,7 +9,8 @@
 
 namespace lockstep {
 
-// Orders as dpkg does, which also suits drivers and kernels: negative if `a` is the older.
+// Negative if `a` is the older. It orders as rpm does if either has a mark of rpm's: a tag such as
+// ".el9", an underscore or a caret. Otherwise it orders as dpkg does, which also suits drivers.
 int CompareVersions(string_view a, string_view b);
 
 // "1:2.3-4" without its "1:".

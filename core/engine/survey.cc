@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/path.h"
 #include "core/engine/causes.h"
+#include "core/manifest/result_ids.h"
 
 namespace lockstep {
 namespace {
@@ -109,7 +110,7 @@ Survey::Scope Survey::Affected(const Disturbance& disturbance, const std::set<st
 }
 
 void Survey::Assess(const Scope& scope) {
-  Observer observer(host_);
+  Observer observer(host_, diskless_);
   std::vector<Assessment*> assessments;
   for (Item* item : scope) {
     item->reads = {};
@@ -119,11 +120,26 @@ void Survey::Assess(const Scope& scope) {
       item->assessment.Unknown(status.message());
       item->assessment.changes.clear();
     }
+    if (diskless_ && WouldBeLostByItsReboot(*item)) {
+      item->assessment.Obstructed(
+          "this needs a reboot, and a diskless node forgets everything then; rebuild its image "
+          "with lockstep apply --root");
+    }
     assessments.push_back(&item->assessment);
   }
   observer.NoteIn(nullptr);  // a log that grows is no reason to look again
   FindCauses(assessments, observer);
   ObstructConflicts(scope);
+}
+
+bool Survey::WouldBeLostByItsReboot(const Item& item) const {
+  // The BIOS and the GPUs keep these themselves.
+  const std::string& id = item.goal.id;
+  if (IsSetByBmc(id) || id == "gpu.ecc" || id == "gpu.mig") return false;
+  return item.assessment.awaits_reboot ||
+         std::ranges::any_of(item.assessment.changes, [&](const Change& change) {
+           return DisruptionOf(item, change.disruption) == v1::DISRUPTION_REBOOT;
+         });
 }
 
 void Survey::ObstructConflicts(const Scope& scope) {

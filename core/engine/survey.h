@@ -54,6 +54,8 @@ class Survey {
   Survey& operator=(const Survey&) = delete;
 
   const Host& host() const { return host_; }
+  // Then what needs a reboot is obstructed, since that reboot would lose it.
+  void set_diskless(bool diskless) { diskless_ = diskless; }
 
   // In the order of the plugins, and then of the ids.
   Scope All();
@@ -71,10 +73,12 @@ class Survey {
 
  private:
   void ObstructConflicts(const Scope& scope);
+  bool WouldBeLostByItsReboot(const Item& item) const;
 
   const Desired desired_;
   const Host& host_;
   const Watching watching_;
+  bool diskless_ = false;
   std::vector<Item> items_;
 };
 

@@ -54,6 +54,11 @@ class DiskReader final : public FileReader {
     return file.ReadAll(path, kLargestFile);
   }
 
+  absl::StatusOr<std::string> ReadTrusted(string_view path) const override {
+    ASSIGN_OR_RETURN(const Descriptor file, OpenRegular(path, Purpose::kTrust));
+    return file.ReadAll(path, kLargestFile);
+  }
+
   absl::StatusOr<std::string> ReadPart(string_view path, uint64_t offset,
                                        size_t length) const override {
     ASSIGN_OR_RETURN(const Descriptor file, OpenRegular(path));
@@ -83,7 +88,11 @@ class DiskReader final : public FileReader {
   }
 
   absl::StatusOr<std::string> Resolve(string_view path) const override {
-    return tree_.Resolve(path);
+    return tree_.Resolve(path, Purpose::kFollow);
+  }
+
+  absl::StatusOr<std::string> ResolveTrusted(string_view path) const override {
+    return tree_.Resolve(path, Purpose::kTrust);
   }
 
   absl::StatusOr<uint64_t> FreeSpace(string_view directory) const override {
@@ -94,18 +103,20 @@ class DiskReader final : public FileReader {
   }
 
  private:
-  absl::StatusOr<Descriptor> Open(string_view path, int flags) const {
+  absl::StatusOr<Descriptor> Open(string_view path, int flags,
+                                  Purpose purpose = Purpose::kFollow) const {
     if (Descriptor file = tree_.OpenDirectly(path, flags)) return file;
     if (errno == ENOENT) return LastError("read", path);
-    ASSIGN_OR_RETURN(const DiskTree::Place place, tree_.Locate(path, Purpose::kFollow));
+    ASSIGN_OR_RETURN(const DiskTree::Place place, tree_.Locate(path, purpose));
     Descriptor file(
         openat(place.directory.get(), place.name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC));
     if (!file) return LastError("read", path);
     return file;
   }
 
-  absl::StatusOr<Descriptor> OpenRegular(string_view path) const {
-    ASSIGN_OR_RETURN(Descriptor file, Open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
+  absl::StatusOr<Descriptor> OpenRegular(string_view path,
+                                         Purpose purpose = Purpose::kFollow) const {
+    ASSIGN_OR_RETURN(Descriptor file, Open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, purpose));
     struct stat found {};
     if (fstat(file.get(), &found) != 0) return LastError("read", path);
     if (!S_ISREG(found.st_mode)) {

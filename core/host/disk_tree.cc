@@ -22,18 +22,27 @@ namespace {
 
 constexpr int kMostLinks = 40;
 
-bool IsTrusted(uid_t user) { return user == 0 || user == geteuid(); }
+bool FollowsLast(DiskTree::Purpose purpose) {
+  return purpose == DiskTree::Purpose::kFollow || purpose == DiskTree::Purpose::kTrust;
+}
 
 // Whether only root, or we, can have put this link here.
 bool IsTrustedLink(const struct stat& link, int directory) {
   struct stat parent {};
   if (fstat(directory, &parent) != 0) return false;
   // The owner of a directory can move anyone's link into place, as can others unless it is sticky.
-  const bool open_to_others = (parent.st_mode & S_IWOTH) != 0 && (parent.st_mode & S_ISVTX) == 0;
+  const bool open_to_others = IsShared(parent) && (parent.st_mode & S_ISVTX) == 0;
   return IsTrusted(link.st_uid) && IsTrusted(parent.st_uid) && !open_to_others;
 }
 
 }  // namespace
+
+bool IsTrusted(uid_t user) { return user == 0 || user == geteuid(); }
+
+bool IsShared(const struct stat& directory) {
+  const bool is_our_group = directory.st_gid == 0 || directory.st_gid == getegid();
+  return (directory.st_mode & (is_our_group ? S_IWOTH : S_IWOTH | S_IWGRP)) != 0;
+}
 
 // Goes one name at a time, and follows links itself.
 class DiskTree::Walk {
@@ -49,7 +58,7 @@ class DiskTree::Walk {
         if (!names_.empty()) Leave();
         continue;
       }
-      if (ahead_.size() == 1 && (purpose_ != Purpose::kFollow || !NextIsLink())) break;
+      if (ahead_.size() == 1 && (!FollowsLast(purpose_) || !NextIsLink())) break;
       RETURN_IF_ERROR(Step());
     }
     Descriptor directory(fcntl(Here(), F_DUPFD_CLOEXEC, 0));
@@ -110,7 +119,7 @@ class DiskTree::Walk {
 
   absl::Status Follow(const Descriptor& link, const struct stat& info) {
     if (++links_ > kMostLinks) return SystemError(ELOOP, absl::StrCat("reach ", path_));
-    if (purpose_ >= Purpose::kChange && !IsTrustedLink(info, Here())) {
+    if (purpose_ >= Purpose::kTrust && !IsTrustedLink(info, Here())) {
       return absl::PermissionDeniedError(
           absl::StrCat("the way to ", path_, " leads through the link ", Quote(ahead_.front()),
                        ", which another user controls; name the real path instead"));
@@ -152,7 +161,7 @@ bool DiskTree::StatDirectly(string_view path, struct stat& info) const {
 
 absl::StatusOr<DiskTree::Place> DiskTree::Locate(string_view path, Purpose purpose) const {
   const string_view name = BaseName(path);
-  if (purpose != Purpose::kFollow && !name.empty() && name != "..") {
+  if (!FollowsLast(purpose) && !name.empty() && name != "..") {
     if (Descriptor parent = OpenDirectly(Parent(path), O_PATH | O_DIRECTORY)) {
       return Place{std::move(parent), std::string(name), std::string(path)};
     }
@@ -160,8 +169,8 @@ absl::StatusOr<DiskTree::Place> DiskTree::Locate(string_view path, Purpose purpo
   return Walk(root_.get(), path, purpose).Finish();
 }
 
-absl::StatusOr<std::string> DiskTree::Resolve(string_view path) const {
-  Walk walk(root_.get(), path, Purpose::kFollow);
+absl::StatusOr<std::string> DiskTree::Resolve(string_view path, Purpose purpose) const {
+  Walk walk(root_.get(), path, purpose);
   absl::Status status = walk.Finish().status();
   if (!status.ok() && !absl::IsNotFound(status)) return status;
   return walk.Path();

@@ -23,7 +23,8 @@ class DiskTree {
   enum class Purpose : uint8_t {
     kInspect,  // the last name is not followed
     kFollow,   // nor is a link left there
-    kChange,   // as kInspect, but refuses a link that another user could have planted
+    kTrust,    // as kFollow, but refuses a link that another user could have planted
+    kChange,   // as kInspect, and refuses such a link too
     kCreate,   // as kChange, and makes missing directories
   };
 
@@ -34,8 +35,8 @@ class DiskTree {
   Descriptor OpenDirectly(string_view path, int flags) const;
   // As lstat, in one call, if the tree is the whole machine. False says only to go the long way.
   bool StatDirectly(string_view path, struct stat& info) const;
-  // As FileReader::Resolve.
-  absl::StatusOr<std::string> Resolve(string_view path) const;
+  // As FileReader::Resolve, for kFollow or kTrust.
+  absl::StatusOr<std::string> Resolve(string_view path, Purpose purpose) const;
 
  private:
   class Walk;
@@ -45,6 +46,11 @@ class DiskTree {
   Descriptor root_;
   bool is_machine_;
 };
+
+// Root, or the user that we run as.
+bool IsTrusted(uid_t user);
+// Whether others than those and its owner can make files in the directory.
+bool IsShared(const struct stat& directory);
 
 absl::StatusOr<std::string> ReadLinkAt(int directory, const std::string& name, string_view path);
 

@@ -178,12 +178,21 @@ class DiskWriter final : public FileWriter {
     return absl::StrCat(absl::StripSuffix(directory_, "/"), path);
   }
 
+  // Whether a stranger may have made `old`, so as to own, or be on the access list of, what
+  // follows.
+  static bool IsTrap(const Place& place, const struct stat& old, const FileAttributes& attributes) {
+    if (!attributes.mode || (*attributes.mode & S_IROTH) != 0) return false;
+    if (IsTrusted(old.st_uid) || attributes.owner == old.st_uid) return false;
+    struct stat parent {};
+    return attributes.owner || fstat(place.directory.get(), &parent) != 0 || IsShared(parent);
+  }
+
   // `attributes`, completed from the file that `replacement` is to replace.
   static FileAttributes Inherit(const Place& place, FileAttributes attributes,
                                 const Descriptor& replacement) {
     struct stat old {};
     if (fstatat(place.directory.get(), place.name.c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISREG(old.st_mode)) {
+        !S_ISREG(old.st_mode) || IsTrap(place, old, attributes)) {
       attributes.mode = attributes.mode.value_or(0644);
       return attributes;
     }
@@ -233,6 +242,9 @@ absl::StatusOr<PrivateDirectory> PrivateDirectory::Open(const std::string& direc
   if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
     return LastError("make the directory", path);
   }
+  // Or a power cut could take it with all that it holds. Its parent may be closed to us.
+  const Descriptor parent(open(std::string(Parent(path)).c_str(), O_PATH | O_CLOEXEC));
+  SyncDirectory(parent.get(), path).IgnoreError();
   PrivateDirectory opened;
   ASSIGN_OR_RETURN(opened.reader, OpenDiskReader(path));
   ASSIGN_OR_RETURN(opened.writer, OpenDiskWriter(path));

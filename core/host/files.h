@@ -28,6 +28,7 @@ struct FileInfo {
 };
 
 // What is not given stays as it is, or for something new is the default: 0644 or 0755, and ours.
+// Private content takes nothing over from a file that another user could have laid in its way.
 struct FileAttributes {
   std::optional<uint32_t> mode;
   std::optional<uint32_t> owner;
@@ -51,6 +52,12 @@ class FileReader {
   virtual absl::StatusOr<std::vector<std::string>> List(string_view directory) const = 0;
   // With every link followed. What it ends at need not exist.
   virtual absl::StatusOr<std::string> Resolve(string_view path) const = 0;
+  // As Read and Resolve, but they refuse a link that another user could have planted. They are for
+  // what is about to be changed, copied or shown to others.
+  virtual absl::StatusOr<std::string> ReadTrusted(string_view path) const { return Read(path); }
+  virtual absl::StatusOr<std::string> ResolveTrusted(string_view path) const {
+    return Resolve(path);
+  }
   // The bytes that are free on a directory's file system.
   virtual absl::StatusOr<uint64_t> FreeSpace(string_view directory) const = 0;
 

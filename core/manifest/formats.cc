@@ -12,6 +12,7 @@
 #include "core/catalog/version.h"
 #include "core/manifest/networks.h"
 #include "core/manifest/schedule.h"
+#include "core/manifest/switch_words.h"
 
 namespace lockstep {
 namespace {
@@ -182,6 +183,7 @@ absl::StatusOr<std::string> Canonical(v1::Format format, string_view text) {
       return Accept(IsMadeOf(text, "+-._:") && absl::ascii_isalnum(text[0]) && text.back() != '-',
                     text, "a package's name; give any version as its value");
     case v1::FORMAT_NAME:
+    case v1::FORMAT_SECRET:
       return Accept(IsMadeOf(text, "-_.") && absl::ascii_isalnum(text[0]) && text.size() <= 128,
                     text, R"(a name; use letters, digits, "-", "_" and ".")");
     case v1::FORMAT_ACCOUNT:
@@ -242,11 +244,9 @@ absl::StatusOr<std::string> Canonical(v1::Format format, string_view text) {
 
 std::optional<bool> ParseSwitch(string_view text) {
   const std::string word = absl::AsciiStrToLower(Trim(text));
-  const auto among = [&](std::initializer_list<string_view> words) {
-    return std::ranges::count(words, word) > 0;
-  };
-  if (among({"on", "true", "yes", "y", "enabled", "enable", "1"})) return true;
-  if (among({"off", "false", "no", "n", "disabled", "disable", "0"})) return false;
+  for (const auto& [on, off] : kSwitchWords) {
+    if (word == on || word == off) return word == on;
+  }
   return std::nullopt;
 }
 

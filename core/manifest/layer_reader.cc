@@ -53,7 +53,10 @@ class LayerReader {
     if (document.Find("name") == nullptr) {
       Error(document, "this layer has no name; add a line such as \"name: base\"");
     }
-    if (!layer_.when().empty() && std::ranges::any_of(layer_.settings(), &v1::Setting::sensitive)) {
+    const auto is_confidential = [](const v1::Setting& setting) {
+      return setting.sensitive() || setting.names_secret();
+    };
+    if (!layer_.when().empty() && std::ranges::any_of(layer_.settings(), is_confidential)) {
       Error(*document.Find("when"), "a node could claim any facts, so `when` cannot guard ",
             "sensitive content; move that to a layer which selects its nodes by `match`");
     }

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "core/manifest/merge_tree.h"
 #include "core/manifest/result_ids.h"
+#include "core/manifest/secrets.h"
 
 namespace lockstep {
 namespace {
@@ -177,7 +178,10 @@ class Builder {
                   Tally& tally) {
     const v1::Setting& setting = *node.setting;
     const Location where = Where(*node.layer, setting);
-    if (setting.blob().empty()) {
+    if (RulesOf(*node.field).format() == v1::FORMAT_SECRET) {
+      const auto secret = attachments_.find(SecretKey(absl::StrJoin(setting.values(), "")));
+      StoreValue(*node.field, secret != attachments_.end() ? secret->second : "", holder);
+    } else if (setting.blob().empty()) {
       for (const std::string& text : setting.values()) {
         // Checked again, because a later release may have stored it.
         const absl::StatusOr<std::string> value = CanonicalValue(*node.field, text);
@@ -249,6 +253,24 @@ class Builder {
   std::map<std::string, std::string> mixed_;  // an audit layer's name, by result id
 };
 
+MergeTree TreeOf(std::vector<const v1::Layer*>& layers, Diagnostics& diagnostics) {
+  std::ranges::sort(layers, [](const v1::Layer* a, const v1::Layer* b) {
+    return std::tuple(b->priority(), a->name()) < std::tuple(a->priority(), b->name());
+  });
+  MergeTree tree(diagnostics);
+  for (const v1::Layer* layer : layers) tree.Add(*layer);
+  return tree;
+}
+
+void GatherSecrets(const Node& node, std::set<std::string>& names) {
+  if (node.is_value && node.setting->names_secret())
+    names.insert(node.setting->values().begin(), node.setting->values().end());
+  for (const auto& [key, child] : node.children) {
+    if (child.declared && (child.is_entry || !IsMoot(child, ValueOf(node, "state"))))
+      GatherSecrets(child, names);
+  }
+}
+
 }  // namespace
 
 const MergedValue* Provenance::Field(string_view name) const {
@@ -259,17 +281,20 @@ const MergedValue* Provenance::Field(string_view name) const {
 
 std::optional<Desired> Merge(std::vector<const v1::Layer*> layers, const Blobs& attachments,
                              Diagnostics& diagnostics) {
-  std::ranges::sort(layers, [](const v1::Layer* a, const v1::Layer* b) {
-    return std::tuple(b->priority(), a->name()) < std::tuple(a->priority(), b->name());
-  });
   Diagnostics own;
-  MergeTree tree(own);
-  for (const v1::Layer* layer : layers) tree.Add(*layer);
+  MergeTree tree = TreeOf(layers, own);
   Desired desired = Builder(attachments, own).Build(tree.root());
   for (const v1::Layer* layer : layers) desired.layers.push_back(layer->name());
   for (const Diagnostic& diagnostic : own.all()) diagnostics.Add(diagnostic);
   if (own.has_errors()) return std::nullopt;
   return desired;
+}
+
+std::set<std::string> SecretsNeeded(std::vector<const v1::Layer*> layers) {
+  Diagnostics ignored;
+  std::set<std::string> names;
+  GatherSecrets(TreeOf(layers, ignored).root(), names);
+  return names;
 }
 
 std::string EntryId(string_view section, string_view key) {

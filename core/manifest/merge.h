@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ using Validator = std::function<void(const Desired&, Diagnostics&)>;
 // disagrees, on a key that this release does not know, and on a missing attachment.
 std::optional<Desired> Merge(std::vector<const v1::Layer*> layers, const Blobs& attachments,
                              Diagnostics& diagnostics);
+
+// The names of the secrets that are left once these layers are merged.
+std::set<std::string> SecretsNeeded(std::vector<const v1::Layer*> layers);
 
 // "files[/etc/motd]".
 std::string EntryId(string_view section, string_view key);

@@ -13,7 +13,7 @@ bool IsMap(const MergeTree::Node& node) {
 
 bool Agree(const v1::Setting& a, const v1::Setting& b) {
   if (!a.blob().empty() || !b.blob().empty()) return a.blob() == b.blob();
-  return std::ranges::equal(a.values(), b.values());
+  return a.names_secret() == b.names_secret() && std::ranges::equal(a.values(), b.values());
 }
 
 // Whether a stored setting has the shape that the schema gives its place.

@@ -140,6 +140,7 @@ void SettingsReader::ReadScalar(const Field& field, const YamlNode::Entry& entry
   if (!value.ok()) return Error(*entry.value, value.status().message());
   v1::Setting& setting = Add(v1::Setting::KIND_SCALAR, *entry.key);
   setting.add_values(*std::move(value));
+  setting.set_names_secret(RulesOf(field).format() == v1::FORMAT_SECRET);
   if (RulesOf(field).format() != v1::FORMAT_ATTACHMENT) return;
   absl::StatusOr<std::string> data = read_attachment_(setting.values(0));
   if (!data.ok()) return Error(*entry.value, data.status().message());

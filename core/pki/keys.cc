@@ -24,11 +24,7 @@ std::string PublicKey::Id() const { return Sha256(pem); }
 
 absl::StatusOr<std::string> GenerateKey() {
   const openssl::Owned<EVP_PKEY> key(EVP_EC_gen(SN_X9_62_prime256v1));
-  if (!key) return openssl::Failure("generate a key");
-  const auto write = [](BIO* buffer, const EVP_PKEY* item) {
-    return PEM_write_bio_PrivateKey(buffer, item, nullptr, nullptr, 0, nullptr, nullptr);
-  };
-  return openssl::ToPem(write, key.get());
+  return openssl::PrivateKeyToPem(key.get());
 }
 
 absl::StatusOr<PublicKey> PublicKeyOf(string_view key_pem) {

@@ -42,4 +42,12 @@ absl::StatusOr<Owned<X509_REQ>> ReadSigningRequest(string_view pem) {
   return Read(PEM_read_bio_X509_REQ, pem, "signing request");
 }
 
+absl::StatusOr<std::string> PrivateKeyToPem(const EVP_PKEY* key) {
+  if (key == nullptr) return Failure("generate a key");
+  const auto write = [](BIO* buffer, const EVP_PKEY* item) {
+    return PEM_write_bio_PrivateKey(buffer, item, nullptr, nullptr, 0, nullptr, nullptr);
+  };
+  return ToPem(write, key);
+}
+
 }  // namespace lockstep::openssl

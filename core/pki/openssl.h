@@ -35,6 +35,9 @@ absl::StatusOr<Owned<EVP_PKEY>> ReadPublicKey(string_view pem);
 absl::StatusOr<Owned<X509>> ReadCertificate(string_view pem);
 absl::StatusOr<Owned<X509_REQ>> ReadSigningRequest(string_view pem);
 
+// Null stands for a key that could not be generated.
+absl::StatusOr<std::string> PrivateKeyToPem(const EVP_PKEY* key);
+
 // `write` is one of the PEM_write_bio functions, or acts like one.
 template <typename Writer, typename T>
 absl::StatusOr<std::string> ToPem(Writer write, const T* item) {

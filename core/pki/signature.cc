@@ -12,6 +12,11 @@ const unsigned char* BytesOf(string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
+// Ed25519 hashes by itself.
+const EVP_MD* HashFor(const EVP_PKEY* key) {
+  return EVP_PKEY_get_id(key) == EVP_PKEY_ED25519 ? nullptr : EVP_sha256();
+}
+
 // A refusal leaves errors behind, which gRPC would take for its own.
 bool Cleared(bool verdict) {
   ERR_clear_error();
@@ -26,7 +31,7 @@ absl::StatusOr<std::string> Sign(string_view key_pem, string_view data) {
   size_t size = EVP_PKEY_get_size(key.get());
   std::string signature(size, '\0');
   if (!context ||
-      EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1 ||
+      EVP_DigestSignInit(context.get(), nullptr, HashFor(key.get()), nullptr, key.get()) != 1 ||
       EVP_DigestSign(context.get(), reinterpret_cast<unsigned char*>(signature.data()), &size,
                      BytesOf(data), data.size()) != 1) {
     return openssl::Failure("sign");
@@ -38,11 +43,11 @@ absl::StatusOr<std::string> Sign(string_view key_pem, string_view data) {
 bool IsSignatureOf(const PublicKey& key, string_view data, string_view signature) {
   const auto parsed = openssl::ReadPublicKey(key.pem);
   const openssl::Owned<EVP_MD_CTX> context(EVP_MD_CTX_new());
-  return Cleared(
-      parsed.ok() && context &&
-      EVP_DigestVerifyInit(context.get(), nullptr, EVP_sha256(), nullptr, parsed->get()) == 1 &&
-      EVP_DigestVerify(context.get(), BytesOf(signature), signature.size(), BytesOf(data),
-                       data.size()) == 1);
+  return Cleared(parsed.ok() && context &&
+                 EVP_DigestVerifyInit(context.get(), nullptr, HashFor(parsed->get()), nullptr,
+                                      parsed->get()) == 1 &&
+                 EVP_DigestVerify(context.get(), BytesOf(signature), signature.size(),
+                                  BytesOf(data), data.size()) == 1);
 }
 
 bool IsIssuedBy(const Certificate& certificate, const Certificate& authority) {

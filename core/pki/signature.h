@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-// ECDSA over the SHA-256 of `data`, in DER.
+// By the key's kind: ECDSA over the SHA-256 of `data`, in DER; or Ed25519.
 absl::StatusOr<std::string> Sign(string_view key_pem, string_view data);
 bool IsSignatureOf(const PublicKey& key, string_view data, string_view signature);
 

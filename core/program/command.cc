@@ -2,12 +2,57 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <map>
 
 #include "absl/strings/str_join.h"
 #include "core/base/release.h"
 #include "core/base/text.h"
+#include "core/program/outline.h"
 
 namespace lockstep {
+namespace {
+
+Outline OutlineOf(const CLI::App& app, const std::string& path) {
+  Outline outline{.path = path, .summary = app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr()) continue;
+    Outline::Argument& argument = outline.arguments.emplace_back(
+        Outline::Argument{.value = option->get_expected_max() == 0 ? "" : option->get_type_name(),
+                          .help = option->get_description(),
+                          .required = option->get_required(),
+                          .repeats = option->get_expected_max() > 1});
+    for (const std::string& name : option->get_snames()) argument.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) argument.names.push_back("--" + name);
+  }
+  const std::string footer = app.get_footer();
+  for (const string_view line : Lines(footer)) {
+    if (absl::StartsWith(line, "  ")) outline.examples.emplace_back(Trim(line));
+  }
+  for (const CLI::App* subcommand : app.get_subcommands({}))
+    outline.subcommands.push_back(OutlineOf(*subcommand, path + " " + subcommand->get_name()));
+  return outline;
+}
+
+// Like --version, it ends the parse before anything is found to be missing.
+void DeclareGenerate(CLI::App& app) {
+  const auto generate = [&app](const std::string& what) {
+    const std::map<std::string, std::string (*)(const Outline&)> generators = {
+        {"man", ManPage},
+        {"markdown", MarkdownManual},
+        {"bash", BashCompletion},
+        {"zsh", ZshCompletion},
+        {"fish", FishCompletion}};
+    if (!generators.contains(what))
+      throw CLI::ValidationError("--generate takes man, markdown, bash, zsh or fish");
+    std::cout << generators.at(what)(OutlineOf(app, app.get_name()));
+    throw CLI::Success();
+  };
+  app.add_option_function<std::string>("--generate", generate,
+                                       "Print its manual, or a shell's completion for it")
+      ->type_name("man|markdown|bash|zsh|fish");
+}
+
+}  // namespace
 
 Command Command::Subcommand(const std::string& name, const std::string& summary) {
   app_->require_subcommand(1);
@@ -94,6 +139,7 @@ int RunProgram(int argc, char** argv, const std::string& name, const std::string
   Command::Action chosen;
   Command program(app, chosen);
   declare(program);
+  DeclareGenerate(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

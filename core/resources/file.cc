@@ -31,7 +31,7 @@ absl::StatusOr<FoundFile> Observe(const FileClaim& claim, const FileReader& file
     found.content = info->link_target;
   } else if (info->type == FileType::kRegular && claim.type == info->type && claim.content &&
              (info->size == claim.content->size() || info->size <= kLargestDiffed)) {
-    ASSIGN_OR_RETURN(found.content, files.Read(claim.path));
+    ASSIGN_OR_RETURN(found.content, files.ReadTrusted(claim.path));
   }
   return found;
 }
@@ -227,7 +227,7 @@ absl::Status ClaimOwnFile(std::string path, std::string content, Observer& obser
 }
 
 absl::Status ClaimEdit(EditClaim claim, Observer& observer, Assessment& assessment) {
-  ASSIGN_OR_RETURN(const std::string path, observer.files().Resolve(claim.path));
+  ASSIGN_OR_RETURN(const std::string path, observer.files().ResolveTrusted(claim.path));
   ASSIGN_OR_RETURN(const std::string text, observer.files().ReadOrEmpty(path));
   const auto met_by = [editor = claim.editor](string_view whole) {
     const absl::StatusOr<std::string> edited = editor(whole);

@@ -84,7 +84,8 @@ absl::Status Journal::KeepCopy(string_view path) {
   RETURN_IF_ERROR(info.status());
   const bool is_link = info->type == FileType::kLink;
   if (!is_link && info->type != FileType::kRegular) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string content, is_link ? info->link_target : reader_->Read(path));
+  ASSIGN_OR_RETURN(const std::string content,
+                   is_link ? info->link_target : reader_->ReadTrusted(path));
 
   const std::string top = StatePath("backups");
   if (const auto made = reader_->Stat(top); !made.ok() || made->mode != 0700) {

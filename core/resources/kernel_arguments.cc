@@ -149,7 +149,8 @@ absl::StatusOr<std::string> ClaimKernelArguments(const KernelArgumentsClaim& cla
     if (!argument.starts_with('-')) values.push_back(ValueOf(argument));
   }
   Assessment next_boot{.id = assessment.id};
-  absl::StatusOr<std::string> next_wrong = AssessNextBoot(claim, wanted, observer, next_boot);
+  absl::StatusOr<std::string> next_wrong =
+      observer.diskless() ? "" : AssessNextBoot(claim, wanted, observer, next_boot);
   const bool next_boot_is_right = next_boot.state == v1::STATE_OK;
   assessment.Absorb(std::move(next_boot));
   if (!next_wrong.ok() || !observer.runs()) return next_wrong;
@@ -160,7 +161,8 @@ absl::StatusOr<std::string> ClaimKernelArguments(const KernelArgumentsClaim& cla
   if (wrong.empty()) return next_wrong;
   if (!next_boot_is_right) {
     assessment.Drifted("the running kernel has ", wrong);
-  } else if (BootedWith(observer.files(),
+  } else if (!observer.diskless() &&
+             BootedWith(observer.files(),
                         GrubDefaultEntry(observer.files()).value_or(GrubEntry()).sources)) {
     assessment.Drifted(
         "the running kernel has ", wrong,

@@ -124,6 +124,16 @@ absl::StatusOr<std::string> Observer::Resolve(string_view path) const {
   return resolved;
 }
 
+absl::StatusOr<std::string> Observer::ReadTrusted(string_view path) const {
+  if (reads_ != nullptr) Resolve(path).IgnoreError();
+  return host_.files().ReadTrusted(path);
+}
+
+absl::StatusOr<std::string> Observer::ResolveTrusted(string_view path) const {
+  if (reads_ != nullptr) Resolve(path).IgnoreError();
+  return host_.files().ResolveTrusted(path);
+}
+
 void Observer::Note(string_view path) const {
   // Of the kernel's own files, only those that people write raise events.
   const bool silent =

@@ -20,7 +20,7 @@ struct Reads {
 // it, so that no plugin can forget to say what to watch.
 class Observer final : private FileReader {
  public:
-  explicit Observer(const Host& host) : host_(host) {}
+  explicit Observer(const Host& host, bool diskless = false) : host_(host), diskless_(diskless) {}
 
   // Notes reads in `reads` from now on, unless it is null.
   void NoteIn(Reads* reads) { reads_ = reads; }
@@ -28,6 +28,8 @@ class Observer final : private FileReader {
   HostKind kind() const { return host_.kind(); }
   // Whether there is any running state to judge.
   bool runs() const { return kind() != HostKind::kImage; }
+  // Whether each boot starts afresh from an image, and not from what is on the machine now.
+  bool diskless() const { return diskless_; }
 
   const FileReader& files() const { return *this; }
   // With the links before its last name resolved, so that claims on one file meet under one name.
@@ -56,12 +58,15 @@ class Observer final : private FileReader {
                                        size_t length) const override;
   absl::StatusOr<std::vector<std::string>> List(string_view directory) const override;
   absl::StatusOr<std::string> Resolve(string_view path) const override;
+  absl::StatusOr<std::string> ReadTrusted(string_view path) const override;
+  absl::StatusOr<std::string> ResolveTrusted(string_view path) const override;
   absl::StatusOr<uint64_t> FreeSpace(string_view directory) const override {
     return host_.files().FreeSpace(directory);
   }
   void Note(string_view path) const;
 
   const Host& host_;
+  bool diskless_;
   Reads* reads_ = nullptr;
   std::map<std::string, std::string> real_directories_;
   std::optional<absl::StatusOr<PackageDatabase>> packages_;

@@ -5,6 +5,7 @@
 #include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/manifest/formats.h"
+#include "core/manifest/secrets.h"
 #include "core/resources/file.h"
 
 namespace lockstep {
@@ -30,12 +31,13 @@ bool TakesWhatIsThere(const v1::File& file) { return file.state() == v1::File::S
 std::optional<std::string> BodyOf(const v1::File& file) {
   if (file.has_content()) return file.content();
   if (file.has_source()) return file.source();
+  if (file.has_secret()) return file.secret();
   return file.has_link() ? std::optional(file.link()) : std::nullopt;
 }
 
 std::string Expected(const v1::File& file) {
   if (file.has_link()) return "link to " + file.link();
-  const bool has_content = file.has_content() || file.has_source();
+  const bool has_content = file.has_content() || file.has_source() || file.has_secret();
   std::string text = has_content ? "declared content" : NameOfType(TypeOf(file));
   if (TakesWhatIsThere(file)) text = "present";
   if (!TypeOf(file)) return text;
@@ -60,13 +62,15 @@ absl::Status SetAccount(AccountKind kind, const std::string& name, std::optional
 
 absl::Status Assess(const std::string& path, const v1::File& file, Observer& observer,
                     Assessment& assessment) {
+  if (file.has_secret() && file.secret().empty()) return MissingSecretError();
   FileClaim claim{.path = path,
                   .type = TypeOf(file),
                   .content = BodyOf(file),
                   .takes_what_is_there = TakesWhatIsThere(file),
-                  .sensitive = file.sensitive()};
+                  .sensitive = file.sensitive() || file.has_secret()};
   for (const std::string& unit : file.restart()) claim.read_by.push_back(FullUnitName(unit));
   if (claim.type && claim.type != FileType::kLink) {
+    if (file.has_secret()) claim.attributes.mode = 0600;
     if (file.has_mode()) claim.attributes.mode = file.mode();
     RETURN_IF_ERROR(
         SetAccount(AccountKind::kUser, file.owner(), claim.attributes.owner, observer, assessment));

@@ -128,6 +128,12 @@ absl::Status AssessKernelVersion(const std::string& version, Observer& observer,
                                  Assessment& assessment) {
   ASSIGN_OR_RETURN(const VersionSpec wanted, VersionSpec::Parse(version));
   const FileReader& files = observer.files();
+  if (observer.diskless()) {
+    ASSIGN_OR_RETURN(assessment.observed, RunningKernel(files));
+    if (!wanted.Matches(assessment.observed))
+      assessment.AwaitsReboot(assessment.observed, " is running");
+    return absl::OkStatus();
+  }
 
   const absl::StatusOr<NextBootKernel> next = FindNextBootKernel(files);
   const bool next_is_right = next.ok() && wanted.Matches(next->release);

@@ -101,7 +101,9 @@ std::string CanonicalName(string_view name) {
 
 absl::StatusOr<Environment> Environment::Read(const FileReader& files, const std::string& path) {
   Environment environment;
-  ASSIGN_OR_RETURN(environment.path, files.Resolve(path));
+  absl::StatusOr<std::string> trusted = files.ResolveTrusted(path);
+  environment.way = trusted.status();
+  ASSIGN_OR_RETURN(environment.path, trusted.ok() ? std::move(trusted) : files.Resolve(path));
   if (files.Exists(JoinPath(path, "conda-meta"))) {
     environment.kind = Kind::kConda;
     RETURN_IF_ERROR(ReadCondaPackages(files, environment));

@@ -35,6 +35,7 @@ struct Environment {
   static absl::StatusOr<Environment> Read(const FileReader& files, const std::string& path);
 
   std::string path;  // with links resolved
+  absl::Status way;  // an error if another user could have planted one of those links
   Kind kind = Kind::kMissing;
   std::vector<std::string> sites;  // the directories that its Python imports from
   std::vector<Torch> torches;

@@ -1,5 +1,7 @@
 #include "plugins/pytorch/installation.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <set>
 
@@ -167,10 +169,21 @@ std::string ToolFor(const Order& order, const FileReader& files) {
   return has(kBuildPlaceholder) || has("/simple") || has("/whl") ? kPip : kConda;
 }
 
+// In a sticky directory above the environment, they can add things but not replace it.
+bool LetsOthersIn(const FileInfo& info, bool is_above) {
+  const uint32_t others = info.group == 0 ? S_IWOTH : S_IWOTH | S_IWGRP;
+  return info.type == FileType::kDirectory && (info.mode & others) != 0 &&
+         !(is_above && (info.mode & S_ISVTX) != 0);
+}
+
 // Whose the environment is, or is to be. Nothing if root must keep out of it.
 absl::StatusOr<std::optional<uint32_t>> UserOf(const Order& order, bool is_new, Observer& observer,
                                                Assessment& assessment) {
   const Environment& environment = order.environment;
+  if (!environment.way.ok()) {
+    assessment.Obstructed(environment.way.message());
+    return std::nullopt;
+  }
   std::optional<uint32_t> user;
   if (is_new && order.setting.has_owner()) {
     const auto number = observer.AccountNumber(AccountKind::kUser, order.setting.owner());
@@ -184,6 +197,7 @@ absl::StatusOr<std::optional<uint32_t>> UserOf(const Order& order, bool is_new, 
   for (string_view path = environment.path; path != "/"; path = Parent(path))
     places.emplace_back(path);
   places.insert(places.end(), environment.sites.begin(), environment.sites.end());
+  places.push_back(JoinPath(environment.path, "bin"));
   for (const std::string& place : places) {
     const absl::StatusOr<FileInfo> info = observer.files().Stat(place);
     if (absl::IsNotFound(info.status())) continue;
@@ -193,6 +207,11 @@ absl::StatusOr<std::optional<uint32_t>> UserOf(const Order& order, bool is_new, 
       assessment.Obstructed("installing would run as root what user ", info->owner,
                             " can change through ", place, "; give ", environment.path,
                             " to that user, or that directory to root");
+      return std::nullopt;
+    }
+    if (user == 0U && LetsOthersIn(*info, /*is_above=*/IsBelow(environment.path, place))) {
+      assessment.Obstructed("installing would run as root what others can change through ", place,
+                            "; give ", environment.path, " to a user, or run chmod go-w on that");
       return std::nullopt;
     }
   }

@@ -45,6 +45,13 @@ std::string ProxyText(const v1::Repository& repository) {
                       repository.proxy(), "\";\n");
 }
 
+// With the scheme, since apt otherwise sends a login only over HTTPS.
+std::string LoginText(const v1::Repository& repository) {
+  const auto [user, password] = LoginOf(repository);
+  return absl::StrCat("machine ", absl::StripSuffix(repository.url(), "/"), "/ login ", user,
+                      " password ", password, "\n");
+}
+
 absl::StatusOr<SourceFiles> FilesOf(const std::string& name, const v1::Repository& repository) {
   const std::string key = KeyText(repository.key());
   return SourceFiles{
@@ -52,6 +59,8 @@ absl::StatusOr<SourceFiles> FilesOf(const std::string& name, const v1::Repositor
       {KeyPath(name, false), OnlyIf(!key.empty() && !IsArmoured(key), key)},
       {absl::StrCat("/etc/apt/apt.conf.d/90lockstep-", name, ".conf"),
        OnlyIf(repository.has_proxy(), ProxyText(repository))},
+      {absl::StrCat("/etc/apt/auth.conf.d/lockstep-", name, ".conf"),
+       OnlyIf(repository.has_secret(), LoginText(repository)), /*holds_login=*/true},
       {SourcePath(name), SourceText(name, repository)},
   };
 }

@@ -29,8 +29,12 @@ absl::StatusOr<SourceFiles> FilesOf(const std::string& name, const v1::Repositor
       "\nenabled=1\ngpgcheck=", repository.trusted() ? "0\nrepo_gpgcheck=0\n" : "1\n");
   if (repository.has_key()) absl::StrAppend(&text, "gpgkey=file://", key_path, "\n");
   if (repository.has_proxy()) absl::StrAppend(&text, "proxy=", repository.proxy(), "\n");
+  if (repository.has_secret()) {
+    const auto [user, password] = LoginOf(repository);
+    absl::StrAppend(&text, "username=", user, "\npassword=", password, "\n");
+  }
   return SourceFiles{{key_path, OnlyIf(repository.has_key(), KeyText(repository.key()))},
-                     {SourcePath(name), std::move(text)}};
+                     {SourcePath(name), std::move(text), repository.has_secret()}};
 }
 
 // The values of dnf's two common variables, in both their spellings.

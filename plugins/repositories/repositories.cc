@@ -2,6 +2,7 @@
 
 #include "core/base/status.h"
 #include "core/host/package_managers.h"
+#include "core/manifest/secrets.h"
 #include "core/resources/file.h"
 #include "plugins/repositories/apt_source.h"
 #include "plugins/repositories/dnf_source.h"
@@ -42,22 +43,45 @@ void PlanFetch(const std::string& url, const FindIndexes& find, Assessment& asse
                                 .action = Step{fetch}});
 }
 
+// Neither apt nor dnf can quote one.
+absl::Status CheckLogin(const v1::Repository& repository) {
+  if (repository.secret().empty()) return MissingSecretError();
+  const auto [user, password] = LoginOf(repository);
+  if (!user.empty() && !password.empty() &&
+      std::ranges::all_of(Trim(repository.secret()),
+                          [](char c) { return absl::ascii_isgraph(c) && c != '"'; })) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      "its secret must be USER:PASSWORD, in ASCII with no space or double quote; set it again");
+}
+
+// As one of our files does that only root can read.
+bool HoldsLogin(const FileReader& files, const std::string& path) {
+  const absl::StatusOr<FileInfo> info = files.Stat(path);
+  return info.ok() && info->mode == 0600;
+}
+
 absl::Status Assess(const std::string& name, const v1::Repository& repository, Observer& observer,
                     Assessment& assessment) {
   const FileReader& files = observer.files();
   const SourceFormat format =
       PackageManagerOf(files) == PackageManager::kDnf ? DnfSourceFormat() : AptSourceFormat();
   const bool present = repository.state() != v1::Repository::STATE_ABSENT;
+  if (present && repository.has_secret()) RETURN_IF_ERROR(CheckLogin(repository));
   ASSIGN_OR_RETURN(const SourceFiles source_files, format.files(name, repository));
-  for (const auto& [path, content] : source_files) {
-    FileClaim claim{.path = path, .attributes = {.mode = 0644}, .ours = true};
+  for (const auto& [path, content, holds_login] : source_files) {
+    FileClaim claim{.path = path,
+                    .attributes = {.mode = holds_login ? 0600 : 0644},
+                    .sensitive = holds_login || HoldsLogin(files, path),
+                    .ours = true};
     if (present) claim.content = content;
     if (!claim.content) claim.type.reset();
     RETURN_IF_ERROR(ClaimFile(std::move(claim), observer, assessment).status());
   }
   for (Change& change : assessment.changes) change.stage = Stage::kSources;
   assessment.diff.clear();  // mostly of keys
-  const bool listed = files.Exists(source_files.back().first);
+  const bool listed = files.Exists(source_files.back().path);
   const bool right = assessment.state == v1::STATE_OK;
   assessment.observed = "absent";
   if (listed) assessment.observed = right ? repository.url() : "other settings";

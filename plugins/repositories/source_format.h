@@ -6,15 +6,20 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/resources/observer.h"
 #include "proto/manifest.pb.h"
 
 namespace lockstep {
 
-// The files that a repository may have, with their content. Those with none must not exist. The
-// last is the one that lists it.
-using SourceFiles = std::vector<std::pair<std::string, std::optional<std::string>>>;
+struct SourceFile {
+  std::string path;
+  std::optional<std::string> content;  // with none, it must not exist
+  bool holds_login = false;
+};
+// The files that a repository may have. The last is the one that lists it.
+using SourceFiles = std::vector<SourceFile>;
 
 // What a package manager has fetched of a repository.
 struct SourceIndexes {
@@ -33,6 +38,11 @@ struct SourceFormat {
                                            const v1::Repository& repository,
                                            const FileReader& files);
 };
+
+// The user and the password in a repository's secret, less the end of line that editors add.
+inline std::pair<string_view, string_view> LoginOf(const v1::Repository& repository) {
+  return absl::StrSplit(Trim(repository.secret()), absl::MaxSplits(':', 1));
+}
 
 inline bool IsArmoured(string_view key) {
   return absl::StrContains(key, "-----BEGIN PGP PUBLIC KEY BLOCK-----");

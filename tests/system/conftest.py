@@ -60,9 +60,13 @@ def booted_guest(network, tmp_path_factory):
     files = {f"/usr/bin/{name}": program(name) for name in names}
     for unit in (CHECKOUT / "deploy/systemd").iterdir():
         files[f"/usr/lib/systemd/system/{unit.name}"] = unit
+    files["/usr/lib/sysusers.d/lockstep.conf"] = (
+        CHECKOUT / "deploy/sysusers/lockstep-controller.conf"
+    )
     made = Guest(tmp_path_factory.mktemp("guest"), network)
     try:
         made.boot(files)
+        made.sh("systemd-sysusers")
         made.save()
         yield made
     finally:

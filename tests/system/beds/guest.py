@@ -56,6 +56,37 @@ SERVER = replace(
     },
 )
 
+# As a cloud's or a PXE server's image is: it asks for its user-data, and has nothing of ours.
+CLOUD_13 = replace(
+    DEBIAN_12,
+    name="cloud",
+    suite="trixie",
+    packages=(
+        *("systemd-sysv", "dbus", "udev", "procps", "iproute2", "linux-image-cloud-amd64", "zstd"),
+        *("qemu-guest-agent", "cloud-init", "libmicrohttpd12t64", "libpq5"),
+    ),
+    files={
+        **DEBIAN_12.files,
+        "/usr/share/initramfs-tools/modules.d/root": "ext4\n",
+        "/etc/systemd/network/eth0.network": f"""
+            [Match]
+            Name=eth0
+            [Network]
+            Address={GUEST_ADDRESS}/24
+            LinkLocalAddressing=no
+        """,
+        "/etc/cloud/cloud.cfg.d/site.cfg": """
+            datasource_list: [NoCloud]
+            network: {config: disabled}
+            # The others take minutes under emulation.
+            cloud_init_modules: [write_files]
+            cloud_config_modules: []
+            cloud_final_modules: [scripts_per_instance]
+        """,
+    },
+    commands=(*DEBIAN_12.commands, "systemctl enable systemd-networkd"),
+)
+
 
 class Guest(Daemon):
     """Writes to an overlay, never to the cached image. Its log is the serial console.
@@ -82,14 +113,18 @@ class Guest(Daemon):
         self._payload = folder / "payload.tar"
         self._channels: dict[str, Channel] = {}
 
-    def boot(self, files: Mapping[str, Path], may_degrade: bool = False) -> None:
-        """Returns once systemd has started everything and `files` are copied in, by path."""
+    def first_boot(self, files: Mapping[str, Path]) -> None:
+        """Leaves it to itself. Its second disk is an archive of `files`."""
         backing = ("-b", self._image / "root.img", "-F", "raw")
         run("qemu-img", "create", "-f", "qcow2", *backing, self._overlay).expect(0)
         with tarfile.open(self._payload, "w", dereference=True) as archive:
             for target, source in files.items():
                 archive.add(source, target)
         self._power_on(self._own_kernel())
+
+    def boot(self, files: Mapping[str, Path], may_degrade: bool = False) -> None:
+        """Returns once systemd has started everything and `files` are copied in, by path."""
+        self.first_boot(files)
         state = self.settle()
         assert state == "running" or may_degrade, self.sh("systemctl --failed")
         self.sh(

@@ -114,7 +114,8 @@ class WebServer(Daemon):
         self._port = free_port()
         self.url = f"http://{host}:{self._port}/"
 
-    def serve(self, folder: Path, enter: Sequence[Word] = ()) -> None:
-        server = (sys.executable, "-m", "http.server", "--bind", self._host)
-        self.spawn([*enter, *server, "--directory", folder, self._port])
+    def serve(self, folder: Path, enter: Sequence[Word] = (), login: str = "") -> None:
+        """With a `login`, as USER:PASSWORD, it serves nobody else."""
+        server = Path(__file__).with_name("file_server.py")
+        self.spawn([*enter, sys.executable, server, self._host, self._port, folder, login])
         self.wait_for_port(self._port)

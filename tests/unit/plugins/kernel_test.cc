@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/unit/plugins/booting.h"
+#include "tests/sim/booting.h"
 #include "tests/unit/plugins/conformance.h"
 
 namespace lockstep::sim {

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "tests/unit/plugins/booting.h"
+#include "tests/sim/booting.h"
 #include "tests/unit/plugins/conformance.h"
 
 namespace lockstep::sim {

@@ -134,6 +134,15 @@ TEST(Pytorch, RootRunsNothingThatAUserCanChange) {
   EXPECT_THAT(outcome.changes, IsEmpty());
 }
 
+TEST(Pytorch, RootRunsNothingThatAGroupCanChange) {
+  MemoryMachine machine;
+  PutConda(machine);
+  ASSERT_TRUE(machine.disk.MakeDirectory("/v/bin", {.mode = 0775, .group = 1500}).ok());
+  const Outcome outcome = Apply(machine, "pytorch: {/v: 2.3}");
+  EXPECT_THAT(outcome.detail(), HasSubstr("as root what others can change through /v/bin"));
+  EXPECT_THAT(outcome.changes, IsEmpty());
+}
+
 TEST(Pytorch, ADirectoryThatIsNoEnvironmentIsLeftAlone) {
   MemoryMachine machine;
   machine.disk.Put("/v/thesis.tex", "");

@@ -9,7 +9,7 @@
 #include "core/engine/repair.h"
 #include "core/manifest/revision.h"
 #include "plugins/plugins.h"
-#include "tests/unit/plugins/built_machine.h"
+#include "tests/sim/built_machine.h"
 
 namespace lockstep::sim {
 namespace {

@@ -1,7 +1,7 @@
-#include "tests/unit/plugins/built_machine.h"
+#include "tests/sim/built_machine.h"
 
 #include "absl/strings/str_format.h"
-#include "tests/unit/plugins/booting.h"
+#include "tests/sim/booting.h"
 
 namespace lockstep::sim {
 namespace {

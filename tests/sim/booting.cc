@@ -1,4 +1,4 @@
-#include "tests/unit/plugins/booting.h"
+#include "tests/sim/booting.h"
 
 #include <algorithm>
 

@@ -1,0 +1,207 @@
+// What other programs print or keep, and Lockstep's own files.
+
+#include <sqlite3.h>
+
+#include <sstream>
+
+#include "absl/strings/escaping.h"
+#include "agent/spool.h"
+#include "cli/common/csv.h"
+#include "cli/fleet/bmc_sheet.h"
+#include "controller/scheduler/kubernetes_objects.h"
+#include "controller/scheduler/slurm_rules.h"
+#include "core/base/descriptor.h"
+#include "core/evidence/export_file.h"
+#include "core/evidence/notary.h"
+#include "core/host/apt_output.h"
+#include "core/host/dnf_versionlock.h"
+#include "core/host/dpkg_status.h"
+#include "core/host/nvml_messages.h"
+#include "core/host/package_history.h"
+#include "core/host/rpm_database.h"
+#include "core/redfish/staging.h"
+#include "core/stack/kernel.h"
+#include "plugins/firewall/ruleset.h"
+#include "plugins/health/xid_ledger.h"
+#include "plugins/pytorch/executable_stack.h"
+#include "tests/fuzz/target.h"
+#include "tests/sim/memory_files.h"
+#include "tests/support/recording_log.h"
+#include "tests/support/virtual_time.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+constexpr const char* kRpmDatabase = "/var/lib/rpm/rpmdb.sqlite";
+
+// A parser of the file at `path`.
+auto Reading(const char* path, auto read) {
+  return [=](const std::string& text) {
+    sim::MemoryFiles files;
+    files.Put(path, text);
+    read(files);
+  };
+}
+
+std::string RpmDatabaseWith(const std::string& header) {
+  sqlite3* database = nullptr;
+  sqlite3_open(":memory:", &database);
+  const std::string script = absl::StrCat(
+      "PRAGMA page_size = 512; CREATE TABLE Packages (hnum INTEGER PRIMARY KEY, blob BLOB);",
+      "INSERT INTO Packages VALUES (1, x'", absl::BytesToHexString(header), "')");
+  Require(sqlite3_exec(database, script.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK, script);
+  sqlite3_int64 size = 0;
+  unsigned char* bytes = sqlite3_serialize(database, "main", &size, 0);
+  std::string file(bytes, bytes + size);
+  sqlite3_free(bytes);
+  sqlite3_close(database);
+  return file;
+}
+
+void Rpm(const std::string& header, const std::string& log) {
+  sim::MemoryFiles files;
+  files.Put(kRpmDatabase, RpmDatabaseWith(header));
+  files.Put(absl::StrCat(kRpmDatabase, "-wal"), log);
+  RpmDatabase(files).Headers().IgnoreError();
+}
+
+void Elf(const std::string& bytes) {
+  sim::MemoryFiles files;
+  files.Put("/site/torch/lib/libtorch_cpu.so", bytes);
+  ModuleVersion(files, "/site/torch/lib/libtorch_cpu.so").IgnoreError();
+  pytorch::FindStackRequest(files, {.site = "/site"}).IgnoreError();
+}
+
+// Returns the file, with one more event.
+std::string Spooled(const std::string& bytes) {
+  sim::MemoryFiles files;
+  files.Put("/spool", bytes);
+  const VirtualTime time;
+  RecordingLog log;
+  v1::Event event;
+  event.mutable_repair()->set_id("memlock");
+  Spool(files, files, 1, Spool::kDefaultCapacity, time, log).Add(event);
+  return files.Text("/spool");
+}
+
+void Sheet(const std::string& bytes) {
+  for (const char separator : {',', ';', '\t'})
+    ParseCsv(DecodeText(bytes), separator).IgnoreError();
+  ReadBmcSheet("bmcs.csv", bytes, {}).IgnoreError();
+}
+
+void Firewall(const std::string& text) {
+  const auto rules = firewall::Ruleset::Parse(text);
+  Require(!rules.ok() || firewall::Ruleset::Parse(rules->ToString()).value() == *rules,
+          "kept rules read back the same");
+}
+
+void Kubernetes(const std::string& json) {
+  std::vector<kubernetes::Node> nodes;
+  std::vector<kubernetes::Pod> pods;
+  kubernetes::ParsePage(json, nodes).IgnoreError();
+  kubernetes::ParsePage(json, pods).IgnoreError();
+  kubernetes::ParseNode(json).IgnoreError();
+  kubernetes::ParseRefusal(json);
+}
+
+const Notary& TheNotary() {
+  static const Notary kNotary =
+      Notary::Create(CertificateAuthority::Create(VirtualTime().Now()).value()).value();
+  return kNotary;
+}
+
+void Evidence(const std::string& text) {
+  CheckSeal(text, TheNotary().authority()).IgnoreError();
+  std::istringstream input(text);
+  absl::StatusOr<ExportFile> file = ExportFile::Open(input);
+  if (file.ok()) file->NextPage().IgnoreError();
+}
+
+}  // namespace
+
+std::vector<Parser> MakeParsers() {
+  const std::string header = absl::HexStringToBytes(
+      "0000000200000004000003e8000000060000000000000001000003e9000000060000000200000001"
+      "61003100");
+  const std::string checkpoint =
+      TheNotary()
+          .Seal(Attestation{.kind = Attestation::kCheckpoint, .time = absl::UnixEpoch()}.Opening())
+          .value();
+  const auto read_history = [](const FileReader& files) {
+    ReadAptHistory(files, "amd64").IgnoreError();
+  };
+  return {
+      {"apt",
+       [](auto& text) { ParseAptOffers(text), ParseAptSimulation(text), AptComplaint(text); },
+       {"Package: a\nVersions: \n1.0-1 (/var/lib/apt/lists/x)\n\nDependencies: \n1.0-1 - b (2 1)\n"
+        "Provides: \n1.0-1 - c (= )\nReverse Provides: \nd 2.0 (= )\n",
+        "Inst a:i386 [1.0] (2.0 site [amd64])\nRemv b [1:3]\nConf a (2.0 x)\nE: Broken "
+        "packages\n"}},
+      {"dpkg status",
+       Reading("/var/lib/dpkg/status", [](auto& files) { ReadDpkgDatabase(files).IgnoreError(); }),
+       {"Package: dpkg\nStatus: hold ok installed\nArchitecture: amd64\nVersion: 1:2-3\n"
+        "Provides: a (= 1), b\nDescription: x\n y\n\n"}},
+      {"apt history",
+       Reading("/var/log/apt/history.log", read_history),
+       {"\nStart-Date: 2026-03-03  12:00:00\nCommandline: apt upgrade\nRequested-By: ada (1000)\n"
+        "Upgrade: a:amd64 (1, 2), b:amd64 (1, 2)\nInstall: c:amd64 (1, automatic)\n"
+        "End-Date: 2026-03-03  12:00:09\n"}},
+      {"dpkg log",
+       Reading("/var/log/dpkg.log", read_history),
+       {"2026-03-03 12:00:00 startup archives unpack\n2026-03-03 12:00:01 upgrade a:amd64 1 2\n"}},
+      {"rpm header", [](auto& bytes) { Rpm(bytes, ""); }, {header}},
+      {"rpm log",
+       [header](auto& bytes) { Rpm(header, bytes); },
+       {absl::HexStringToBytes("377f0682002de21800000200") + std::string(600, '\0')}},
+      {"versionlock",
+       [](auto& text) { VersionLocks(text).OtherRules({}); },
+       {"# a\nkernel-0:5.14.0-1.el9.*\n!b-1:2-3.x86_64\n"}},
+      {"elf", Elf, {ReadNamedFile("/bin/true", 1 << 24).value()}},
+      {"nvml",
+       [](auto& text) {
+         nvml::DecodeRequest(text).IgnoreError();
+         nvml::DecodeAnswer(text).IgnoreError();
+       },
+       {nvml::Encode(nvml::Request{.orders = {GpuOrder()}}),
+        nvml::Encode(nvml::Answer(std::vector{Gpu()}))}},
+      {"xid",
+       [](auto& text) {
+         XidLedger ledger;
+         for (const string_view line : Lines(text)) ledger.Read(line);
+       },
+       {"NVRM: GPU at PCI:0000:18:00: GPU-1\nNVRM: GPU Board Serial Number: 7\n"
+        "[1.0] NVRM: Xid (PCI:0000:18:00): 79, pid=1, fell off\n"
+        "nvidia-nvswitch0: SXid (PCI:0000:c1:00.0): 22013, Fatal, Link 1\n"}},
+      {"slurm",
+       [](auto& text) {
+         slurm::ParseNodes(text).IgnoreError();
+         slurm::ParseJobs(text, absl::UnixEpoch()).IgnoreError();
+       },
+       {"NodeName=gpu01 CPUAlloc=4 State=MIXED+DRAIN Reason=a b [root@2026-03-03T12:00:00]\n",
+        "4411|RUNNING|1-02:03:04|gpu[01-02]\n"}},
+      {"kubernetes",
+       Kubernetes,
+       {R"({"metadata": {"continue": "a"}, "items": [{"metadata": {"name": "a", "namespace": "b",
+           "resourceVersion": "1", "annotations": {}, "ownerReferences": [{"kind": "Job"}]},
+           "spec": {"unschedulable": true, "nodeName": "a"},
+           "status": {"phase": "Running", "conditions": [{"type": "Ready"}]}}]})"}},
+      {"redfish",
+       [](auto& text) {
+         redfish::Value::Parse(text).Dump();
+         redfish::Record::Parse(text, {.serials = {"7"}}).IgnoreError();
+       },
+       {R"({"serial": "7", "job": "j", "staged": {"A": {"value": 1, "id": "b", "taken": true}}})"}},
+      {"firewall",
+       Firewall,
+       {"default drop\nallow ssh protocol=tcp port=22 from=192.0.2.0/24\nmember 192.0.2.7\n"}},
+      {"csv",
+       Sheet,
+       {"node,url,credential\r\ngpu01,\"https://bmc-01\",a\r\n",
+        std::string("\xff\xfen\0;\0u\0", 8)}},
+      {"evidence", Evidence, {checkpoint, ExportHeading(checkpoint, "") + ExportLine({})}},
+      {"spool", Spooled, {Spooled(Spooled(""))}},
+  };
+}
+
+}  // namespace lockstep::fuzz

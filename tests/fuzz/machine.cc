@@ -1,0 +1,153 @@
+// Whatever the plugins read of a node. A parser is named by the path of a file, or of a program
+// whose output the input then is.
+
+#include <map>
+
+#include "core/engine/survey.h"
+#include "plugins/capture.h"
+#include "plugins/plugins.h"
+#include "tests/fuzz/everything.h"
+#include "tests/fuzz/target.h"
+#include "tests/sim/built_machine.h"
+#include "tests/sim/manifests.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+using Texts = std::map<std::string, std::string>;
+
+// What the built machine lacks.
+Texts MoreFiles() {
+  return {
+      {"/etc/docker/daemon.json", R"({"runtimes": {"nvidia": {"path": "/usr/bin/a"}}})"},
+      {"/etc/containerd/config.toml",
+       "version = 2\nimports = [\"a.toml\"]\n[plugins.\"io.containerd.grpc.v1.cri\".containerd]\n"
+       "default_runtime_name = \"runc\"\n"},
+      {"/etc/crio/crio.conf", "[crio.runtime.runtimes.nvidia]\nruntime_path = \"/usr/bin/a\"\n"},
+      {"/etc/security/limits.conf", "* soft memlock 64\n@hpc - memlock unlimited\n"},
+      {"/etc/systemd/system.conf", "[Manager]\nDefaultLimitMEMLOCK=8M:infinity\n"},
+      {"/etc/systemd/system/chrony.service",
+       "[Service]\nExecStart=/a \\\n b\n[Install]\nWantedBy=a.target\nAlias=b.service\n"},
+      {"/etc/slurm/slurm.conf", "PropagateResourceLimitsExcept=MEMLOCK\n"},
+      {"/etc/sysctl.conf", "; a\n-kernel/numa_balancing = 1\n"},
+      {"/etc/modprobe.d/site.conf", "options ib_umad depth=2\nblacklist a\ninstall b /bin/false\n"},
+      {"/etc/default/grub.d/site.cfg", "GRUB_CMDLINE_LINUX=\"${GRUB_CMDLINE_LINUX} a='b c'\"\n"},
+      {"/boot/grub/grubenv", "# GRUB Environment Block\nsaved_entry=1>2\n"},
+      {"/boot/loader/entries/a.conf", "title a\nversion 6.1\nlinux /vmlinuz-6.1\noptions $a b\n"},
+      {"/etc/apt/sources.list", "deb [signed-by=/a] https://mirror.example/other ./\n"},
+      {"/etc/ssh/sshd_config", "Include sshd_config.d/*\nPort 22\nListenAddress [::]:2222\n"},
+      {"/proc/net/tcp", "sl local rem st\n 0: 00000000:0016 00000000:0000 0A 0:0 0:0 0 0 0 7\n"},
+      {"/proc/net/route", "Iface Destination\nib0 000200C0 00000000 0001 0 0 0 00FFFFFF 0 0 0\n"},
+      {"/etc/passwd", "ada:x:1000:1000::/home/ada:/bin/sh\n"},
+      {"/etc/ld.so.cache", "glibc-ld.so.cache1.1"},
+      {"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\6\1\1\1\1"},
+      {"/sys/firmware/efi/mok-variables/MokListRT", std::string(64, '\1')},
+  };
+}
+
+Texts MoreOutputs() {
+  return {
+      {"/usr/sbin/zpool",
+       "  pool: a\n state: DEGRADED\nconfig:\n\n\tNAME STATE READ WRITE CKSUM\n\ta DEGRADED 0 0 0\n"
+       "\t  mirror-0 DEGRADED 0 0 0\n\t    sda ONLINE 0 0 0\n\t    sdb FAULTED 1 0 0\n"},
+      {"/usr/sbin/storcli64",
+       R"({"Controllers": [{"Response Data": {"VD LIST": [{"DG/VD": "0/0", "TYPE": "RAID1",
+           "State": "Optl"}], "PD LIST": [{"EID:Slt": "1:0", "State": "Onln", "DG": 0}]}}]})"},
+      {"/usr/sbin/smartctl",
+       R"({"devices": [{"name": "/dev/sda", "type": "sat"}], "smart_status": {"passed": true},
+           "nvme_smart_health_information_log": {"percentage_used": 3, "critical_warning": 0}})"},
+  };
+}
+
+class Bench {
+ public:
+  Bench() {
+    const sim::System system{.gpu = "10de:2330",
+                             .gpus = 2,
+                             .nvswitches = 1,
+                             .cores = 4,
+                             .modules = 2,
+                             .tiers = {{"nvme", 2, 7.68, "raid1"}},
+                             .ports = 1,
+                             .driver = "550.163.01"};
+    sim::Assemble(system, machine_);
+    sim::InstallSoftware(system, machine_);
+    for (const auto& [path, text] : MoreFiles()) machine_.disk.Put(path, text);
+    for (const auto& [path, text] : MoreOutputs()) {
+      machine_.disk.Put(path, "");
+      machine_.programs[path] = [output = text](const Program&) {
+        return SubprocessResult{0, output};
+      };
+    }
+    for (const char* engine : {"dockerd", "containerd", "crio", "podman", "apptainer"})
+      machine_.disk.Put(absl::StrCat("/usr/bin/", engine), "");
+    Learn();
+  }
+
+  std::vector<Parser> Parsers() {
+    std::vector<Parser> parsers;
+    parsers.reserve(sources_.size());
+    for (const auto& [path, source] : sources_)
+      parsers.push_back({path, std::bind_front(&Bench::Run, this, path), source.seeds});
+    return parsers;
+  }
+
+ private:
+  struct Source {
+    Survey::Scope readers;
+    std::vector<std::string> seeds;
+  };
+
+  void Run(const std::string& path, const std::string& content) {
+    const Survey::Scope& readers = sources_.at(path).readers;
+    const bool is_program = machine_.programs.contains(path);
+    const std::string before = machine_.disk.Text(path);
+    is_program ? void(output_.emplace(path, content)) : machine_.disk.Put(path, content);
+    survey_.Assess(readers);
+    for (const Survey::Item* item : readers) ResultOf(*item);
+    if (path.starts_with("/sys") || path.starts_with("/proc")) CaptureWithPlugins(machine_);
+    is_program ? output_.reset() : machine_.disk.Put(path, before);
+  }
+
+  // Which files and programs each setting rests on.
+  void Learn() {
+    for (auto& [name, program] : machine_.programs) {
+      program = [this, path = name, real = program](const Program& call) {
+        if (output_ && output_->first == path) return SubprocessResult{0, output_->second};
+        SubprocessResult result = real(call);
+        if (learning_ != nullptr) Note(path, result.output, learning_);
+        return result;
+      };
+    }
+    for (Survey::Item* item : survey_.All()) {
+      survey_.Assess({learning_ = item});
+      for (const std::string& read : item->reads.paths) {
+        const std::string path = machine_.disk.Resolve(read).value_or(read);
+        const absl::StatusOr<std::string> content = machine_.disk.Read(path);
+        if (content.ok() && !machine_.programs.contains(path)) Note(path, *content, item);
+      }
+    }
+    learning_ = nullptr;
+  }
+
+  void Note(const std::string& path, const std::string& content, Survey::Item* reader) {
+    auto& [readers, seeds] = sources_[path];
+    if (std::ranges::count(seeds, content) == 0) seeds.push_back(content);
+    if (std::ranges::count(readers, reader) == 0) readers.push_back(reader);
+  }
+
+  sim::MemoryMachine machine_;
+  Survey survey_{sim::DesiredOf(kEverything), AllPlugins(), machine_, Survey::Watching::kYes};
+  Survey::Item* learning_ = nullptr;
+  std::map<std::string, Source> sources_;
+  std::optional<std::pair<std::string, std::string>> output_;  // of one program, by its path
+};
+
+}  // namespace
+
+std::vector<Parser> MakeParsers() {
+  static Bench bench;
+  return bench.Parsers();
+}
+
+}  // namespace lockstep::fuzz
