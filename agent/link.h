@@ -7,9 +7,6 @@
 
 namespace lockstep {
 
-// Where, in the agent's own directory, a link keeps the node's v1::Identity.
-inline constexpr const char* kIdentityPath = "/identity";
-
 // The agent's stream to its controller. Every call, in both directions, is made on the agent's
 // executor, none blocks, and the listener is never called from inside Open or Send.
 class Link {

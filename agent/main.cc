@@ -12,6 +12,7 @@
 #include "agent/link/grpc_link.h"
 #include "agent/textfile.h"
 #include "agent/watch/machine_watcher.h"
+#include "core/base/agent_state.h"
 #include "core/base/release.h"
 #include "core/base/status.h"
 #include "core/host/disk_files.h"
@@ -23,7 +24,7 @@ namespace lockstep {
 namespace {
 
 struct Flags {
-  std::string state_directory = "/var/lib/lockstep/agent";
+  std::string state_directory = kAgentStatePath;
   std::string join_file;
   std::string root = "/";
   std::string interval = "5m";

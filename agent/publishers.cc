@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/agent_state.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/engine/local_controls.h"
@@ -20,10 +21,6 @@ std::string RevisionOf(const v1::Assignment& assignment) {
 
 bool Lists(const google::protobuf::RepeatedPtrField<std::string>& list, const std::string& item) {
   return std::ranges::find(list, item) != list.end();
-}
-
-std::string TimeOf(const v1::Statement& statement) {
-  return FormatUtc(absl::FromUnixMicros(static_cast<int64_t>(statement.serial())));
 }
 
 absl::Status Refusal(const absl::Status& cause) {
@@ -52,8 +49,9 @@ absl::Status Publishers::CheckOffer(const v1::Assignment& offer,
   if (statement->rehearsal())
     return Refusal(absl::UnknownError("this revision was signed only for a dry run"));
   if (is_way_back || statement->serial() > newest.serial()) return absl::OkStatus();
-  return Refusal(absl::UnknownError(absl::StrCat("this revision was signed at ", TimeOf(*statement),
-                                                 ", yet it has had one of ", TimeOf(newest))));
+  return Refusal(
+      absl::UnknownError(absl::StrCat("this revision was signed at ", FormatUtc(TimeOf(*statement)),
+                                      ", yet it has had one of ", FormatUtc(TimeOf(newest)))));
 }
 
 absl::Status Publishers::CheckSecrets(const std::map<std::string, v1::Secret>& secrets) const {
@@ -70,7 +68,8 @@ absl::Status Publishers::CheckSecrets(const std::map<std::string, v1::Secret>& s
 
 absl::Status Publishers::Remember(const v1::Assignment& offer,
                                   const std::optional<v1::Assignment>& current) {
-  if (!pinned()) return absl::OkStatus();
+  // A signed revision may be the one that brings the pin, and it too needs a way back.
+  if (!pinned() && !offer.has_signature()) return absl::OkStatus();
   ASSIGN_OR_RETURN(v1::SigningRecord record, Record(current));
   Add(offer, record);
   return environment_.state_writer.Write(kRecordPath, record.SerializeAsString(), {.mode = 0600});

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "absl/random/random.h"
-#include "agent/link.h"
+#include "core/base/agent_state.h"
 #include "core/base/descriptor.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
@@ -18,8 +18,6 @@
 namespace lockstep {
 namespace {
 
-// The key of an enrolment whose answer has not been stored yet.
-constexpr string_view kPendingKey = "/enrolling.key";
 constexpr size_t kLargestJoinFile = 64 << 10;
 constexpr int kMostRemembered = 8;
 constexpr absl::Duration kCallTimeout = absl::Seconds(30);
@@ -79,7 +77,7 @@ absl::Status Enroller::Enrol() {
   credentials.set_certificate_pem(answer.certificate_pem());
   RETURN_IF_ERROR(Keep(std::move(identity)));
   log_.Info("enrolled as ", answer.node(), " with the controller at ", connection.address);
-  return state_.writer->Remove(kPendingKey);
+  return state_.writer->Remove(kPendingKeyPath);
 }
 
 absl::StatusOr<Connection> Enroller::Connect() {
@@ -135,12 +133,12 @@ absl::StatusOr<v1::Token> Enroller::ReadToken() const {
 }
 
 absl::StatusOr<std::string> Enroller::PendingKey() {
-  ASSIGN_OR_RETURN(std::string key, state_.reader->ReadOrEmpty(kPendingKey));
+  ASSIGN_OR_RETURN(std::string key, state_.reader->ReadOrEmpty(kPendingKeyPath));
   // A crash may have left the file behind after its key was enrolled.
   const bool spent = identity_ && identity_->credentials().key_pem() == key;
   if (!spent && PublicKeyOf(key).ok()) return key;
   ASSIGN_OR_RETURN(key, GenerateKey());
-  RETURN_IF_ERROR(state_.writer->Write(kPendingKey, key, {.mode = 0600}));
+  RETURN_IF_ERROR(state_.writer->Write(kPendingKeyPath, key, {.mode = 0600}));
   return key;
 }
 

@@ -9,6 +9,7 @@
 #include "cli/common/console.h"
 #include "cli/common/csv.h"
 #include "core/base/status.h"
+#include "core/manifest/formats.h"
 
 namespace lockstep {
 namespace {
@@ -84,10 +85,8 @@ void CheckHeader(const Sheet& sheet, const Location& where, Diagnostics& diagnos
   }
 }
 
-absl::StatusOr<bool> ParseSwitch(string_view cell) {
-  const std::string word = absl::StrCat(" ", absl::AsciiStrToLower(cell), " ");
-  if (absl::StrContains(" yes y true on 1 ", word)) return true;
-  if (cell.empty() || absl::StrContains(" no n false off 0 ", word)) return false;
+absl::StatusOr<bool> ParseInsecure(string_view cell) {
+  if (const std::optional<bool> on = cell.empty() ? false : ParseSwitch(cell)) return *on;
   return absl::InvalidArgumentError(absl::StrCat("insecure is ", Quote(cell), "; write yes or no"));
 }
 
@@ -107,7 +106,7 @@ absl::StatusOr<BmcRow> ReadRow(const Sheet& sheet, const CsvRow& row, const Loca
   bmc.url = cell("url");
   if (!cell("credential").empty()) bmc.credential = cell("credential");
   if (!cell("system").empty()) bmc.system = cell("system");
-  ASSIGN_OR_RETURN(const bool insecure, ParseSwitch(cell("insecure")));
+  ASSIGN_OR_RETURN(const bool insecure, ParseInsecure(cell("insecure")));
   // A row's own trust replaces the default whole.
   if (insecure || !cell("ca").empty() || !cell("pin").empty()) {
     bmc.pin = cell("pin");

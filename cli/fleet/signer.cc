@@ -68,7 +68,7 @@ absl::StatusOr<v1::Signature> Signer::SignAgain(const Client& client,
   }
   return absl::PermissionDeniedError(absl::StrCat(
       "nothing was changed, because neither this key nor one in this machine's ", kPublishersPath,
-      " has signed revision ", shown.revision().substr(0, 12), "; publish it from its files"));
+      " has signed revision ", ShortRevision(shown.revision()), "; publish it from its files"));
 }
 
 absl::StatusOr<v1::Signature> Signer::SignSecret(const Client& client, string_view name,

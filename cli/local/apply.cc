@@ -10,8 +10,8 @@
 #include "cli/local/plan_view.h"
 #include "cli/local/target.h"
 #include "cli/local/terminal_progress.h"
+#include "core/base/agent_state.h"
 #include "core/base/enum_names.h"
-#include "core/base/path.h"
 #include "core/base/status.h"
 #include "core/engine/repair.h"
 #include "core/report/results.h"
@@ -66,16 +66,15 @@ absl::Status AskFirst(LocalSurvey& local, const Options& options, TerminalProgre
 
 // Every node that boots the image would speak with one voice.
 absl::Status CheckCarriesNoIdentity(const Host& host, const std::string& root) {
-  constexpr string_view kAgentState = "/var/lib/lockstep/agent";
-  const auto holds = [&](const char* name) {
-    return host.files().Exists(JoinPath(kAgentState, name));
+  const auto holds = [&](const char* path) {
+    return host.files().Exists(absl::StrCat(kAgentStatePath, path));
   };
-  if (host.kind() != HostKind::kImage || !(holds("identity") || holds("enrolling.key")))
+  if (host.kind() != HostKind::kImage || !(holds(kIdentityPath) || holds(kPendingKeyPath)))
     return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "nothing was changed, because this tree holds an enrolled agent's identity, which an image "
       "must not carry; move ",
-      absl::StripSuffix(root, "/"), kAgentState, " out of it"));
+      absl::StripSuffix(root, "/"), kAgentStatePath, " out of it"));
 }
 
 absl::StatusOr<ExitCode> Apply(const Options& options) {

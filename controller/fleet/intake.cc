@@ -11,6 +11,7 @@
 #include "controller/fleet/records.h"
 #include "controller/fleet/sight.h"
 #include "core/base/clock.h"
+#include "core/base/digest.h"
 #include "core/base/status.h"
 
 namespace lockstep {
@@ -75,7 +76,7 @@ absl::Status Intake::Answer(const v1::AgentMessage::Answer& answer) {
   }
   if (node_.revision().empty()) return absl::OkStatus();
   return transaction_.Append(
-      NewNote(now_, "", node_.name(), "accepted", "revision " + node_.revision().substr(0, 12)));
+      NewNote(now_, "", node_.name(), "accepted", "revision " + ShortRevision(node_.revision())));
 }
 
 absl::Status Intake::Report(const v1::AgentMessage::Report& report) {

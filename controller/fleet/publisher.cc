@@ -57,10 +57,10 @@ absl::Status CheckRevision(string_view expected, string_view actual) {
                      " digits of its id, or none"));
   }
   if (absl::StartsWith(actual, expected)) return absl::OkStatus();
-  return absl::AbortedError(absl::StrCat(
-      "nothing was changed, because the current revision is ",
-      actual.empty() ? "none" : actual.substr(0, 12), " and not ", expected.substr(0, 12),
-      "; see who published it with `lockstep revisions`, and preview again"));
+  return absl::AbortedError(
+      absl::StrCat("nothing was changed, because the current revision is ", ShortRevision(actual),
+                   " and not ", ShortRevision(expected),
+                   "; see who published it with `lockstep revisions`, and preview again"));
 }
 
 absl::Status CheckOrphans(const v1::Preview& preview) {
@@ -147,7 +147,7 @@ absl::StatusOr<Blobs> ReadBlobs(const Snapshot& snapshot, const OpenRevision& re
     absl::StatusOr<std::string> data = snapshot.Blob(digest);
     if (absl::IsNotFound(data.status())) {
       return absl::FailedPreconditionError(absl::StrCat(
-          "revision ", revision.id.substr(0, 12), " has sensitive content, which was erased once ",
+          "revision ", ShortRevision(revision.id), " has sensitive content, which was erased once ",
           "no node needed it; publish it again from its files"));
     }
     ASSIGN_OR_RETURN(blobs[digest], std::move(data));
@@ -156,7 +156,12 @@ absl::StatusOr<Blobs> ReadBlobs(const Snapshot& snapshot, const OpenRevision& re
 }
 
 bool HasNews(const Scene& scene, const std::string& revision, bool is_rollback) {
-  return scene.fleet.revision() != revision ||
+  // A new signature, or a new pin, may change its mind.
+  const auto distrusts = [](const Member& node) {
+    return node->status().pins_publishers() && !node->answer().rejection().empty() &&
+           SameGeneration(node->answer().generation(), node->generation());
+  };
+  return scene.fleet.revision() != revision || std::ranges::any_of(scene.nodes, distrusts) ||
          (!is_rollback && scene.fleet.policy_revision() != revision) || WasAborted(scene.fleet) ||
          std::ranges::any_of(scene.nodes, [](const Member& node) { return IsAhead(*node); });
 }
@@ -236,7 +241,7 @@ absl::StatusOr<v1::Preview> Publisher::Publish(const Publication& publication) {
   if (const absl::Status status = rollouts_.Step(edit).status(); !rehearsed) {
     RETURN_IF_ERROR(status);
     log_.Info(publication.actor, publication.is_rollback ? " rolled back to" : " published",
-              " revision ", id.substr(0, 12));
+              " revision ", ShortRevision(id));
   }
   if (!subjects.empty()) {
     preview.set_inquiry(

@@ -99,7 +99,7 @@ absl::Status Secrets::Remove(string_view actor, const std::string& name) {
       ASSIGN_OR_RETURN(const auto revision, revisions_.Open(transaction, id));
       if (!revision->secrets.contains(name)) continue;
       return absl::FailedPreconditionError(
-          absl::StrCat("nothing was changed, because revision ", id.substr(0, 12), " names ", name,
+          absl::StrCat("nothing was changed, because revision ", ShortRevision(id), " names ", name,
                        "; publish one that does not, and let its rollout end"));
     }
     scene.Note("", "secret-removed", name, actor);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/base/clock.h"
+#include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/pki/publisher.h"
 
@@ -14,10 +15,6 @@ using rollout::Scene;
 
 // Agents would take nothing else until a serial from the future had passed.
 constexpr absl::Duration kMostLead = absl::Minutes(10);
-
-absl::Time TimeOf(const v1::Statement& statement) {
-  return absl::FromUnixMicros(static_cast<int64_t>(statement.serial()));
-}
 
 absl::Status Refuse(const auto&... parts) {
   return absl::FailedPreconditionError(absl::StrCat("nothing was changed, because ", parts...));
@@ -63,7 +60,7 @@ absl::Status CheckSignature(const Scene& scene, const v1::PublishRequest& reques
     if (!other.ParseFromString(earlier.statement()) || other.serial() < statement.serial())
       continue;
     return Refuse("it was signed at ", FormatUtc(TimeOf(statement)), ", and revision ",
-                  id.substr(0, 12), " at ", FormatUtc(TimeOf(other)),
+                  ShortRevision(id), " at ", FormatUtc(TimeOf(other)),
                   "; check this machine's clock, and sign again");
   }
   return absl::OkStatus();
@@ -106,7 +103,7 @@ void KeepSignature(Scene& scene, const v1::Signature& signature, const std::stri
       scene.Reissue(node);
   }
   scene.Note("", "signed",
-             absl::StrCat("revision ", revision.substr(0, 12), ", with the key ",
+             absl::StrCat("revision ", ShortRevision(revision), ", with the key ",
                           ShortId({signature.public_key_pem()})),
              actor);
 }

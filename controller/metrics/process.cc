@@ -1,13 +1,11 @@
 #include "controller/metrics/process.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <filesystem>
 
-#include "absl/strings/numbers.h"
-#include "core/base/descriptor.h"
 #include "core/base/release.h"
+#include "core/base/resident.h"
 
 namespace lockstep {
 
@@ -22,10 +20,9 @@ void WriteProcess(absl::Time started, Exposition& page) {
         .Sample(absl::ToDoubleSeconds(absl::DurationFromTimeval(usage.ru_utime) +
                                       absl::DurationFromTimeval(usage.ru_stime)));
   }
-  const std::string memory = ReadNamedFile("/proc/self/statm", 1024).value_or("");
-  const std::vector<string_view> sizes = Words(memory);
-  if (double pages = 0; sizes.size() > 1 && absl::SimpleAtod(sizes[1], &pages)) {
-    page.Metric("process_resident_memory_bytes", "Resident memory.").Sample(pages * getpagesize());
+  if (const int64_t bytes = ResidentBytes(); bytes > 0) {
+    page.Metric("process_resident_memory_bytes", "Resident memory.")
+        .Sample(static_cast<double>(bytes));
   }
   std::error_code error;
   if (const std::filesystem::directory_iterator open("/proc/self/fd", error); !error) {

@@ -25,8 +25,8 @@ bool HasNew(const std::vector<std::string>& ids, const Ids& known) {
 }
 
 bool MayChangePackages(const std::string& id) {
-  constexpr std::array kNever = {"files",    "sysctl",  "services",    "bios",
-                                 "firewall", "memlock", "kernel.args", "kernel.modules"};
+  constexpr std::array kNever = {"files", "sysctl",  "services",    "bios",          "firewall",
+                                 "ssh",   "memlock", "kernel.args", "kernel.modules"};
   return std::ranges::none_of(kNever, [&](const char* prefix) { return Covers(prefix, id); });
 }
 

@@ -2,6 +2,7 @@
 
 #include "controller/rollout/course.h"
 #include "controller/rollout/moves.h"
+#include "core/base/digest.h"
 #include "core/manifest/host_list.h"
 
 namespace lockstep::rollout {
@@ -177,7 +178,7 @@ void Waves::CompleteIfDone() {
     *completed.Add() = rollout.revision();
     scene_.Note("", "rollout-complete",
                 absl::StrCat("rollout ", rollout.number(), " of revision ",
-                             rollout.revision().substr(0, 12)));
+                             ShortRevision(rollout.revision())));
   }
   if (scene_.rollout().state() != v1::Rollout::STATE_COMPLETE || !kinds_.contains("")) return;
   for (Member* node : kinds_.at("").waiting) WaveThrough(scene_, *node);

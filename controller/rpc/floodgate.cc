@@ -14,6 +14,7 @@
 
 #include "absl/strings/numbers.h"
 #include "core/base/descriptor.h"
+#include "core/base/resident.h"
 
 namespace lockstep {
 namespace {
@@ -28,13 +29,6 @@ constexpr int64_t kMostOfAll = 256 << 20;
 constexpr uint64_t kOverheadPerMessage = 256;
 constexpr uint64_t kBytesPerByteOfOverhead = 32;
 constexpr int64_t kPingBytesPerSecond = 4;
-
-int64_t ResidentBytes() {
-  const std::string memory = ReadNamedFile("/proc/self/statm", 1024).value_or("");
-  const std::vector<string_view> sizes = Words(memory);
-  int64_t pages = 0;
-  return sizes.size() > 1 && absl::SimpleAtoi(sizes[1], &pages) ? pages * getpagesize() : 0;
-}
 
 struct End {
   std::string host;

@@ -71,11 +71,12 @@ int CompareRpmPart(string_view a, string_view b) {
 }
 
 bool IsOfRpm(string_view version) {
-  const auto has_tag = [&](string_view tag) {
-    const size_t at = version.rfind(tag);
-    return at != string_view::npos && at + tag.size() < version.size() &&
-           IsDigit(version[at + tag.size()]);
-  };
+  const auto has_tag =
+      [release = version.substr(std::min(version.find('-'), version.size()))](string_view tag) {
+        const size_t at = release.rfind(tag);
+        return at != string_view::npos && at + tag.size() < release.size() &&
+               IsDigit(release[at + tag.size()]);
+      };
   return version.find_first_of("_^") != string_view::npos ||
          std::ranges::any_of(std::array{".el", "+el", ".fc", ".amzn"}, has_tag);
 }
@@ -152,7 +153,7 @@ absl::StatusOr<VersionSpec> VersionSpec::Parse(string_view text) {
     if (!rest.empty() && absl::StrContains("RrVv", rest[0])) rest.remove_prefix(1);
     string_view version = TakeWhile(rest, [](char c) { return c != ',' && c != ' '; });
     version = absl::StripSuffix(absl::StripSuffix(version, ".x"), ".*");
-    if (!IsMadeOf(version, ".-+~_:") || !IsDigit(version[0]) ||
+    if (!IsMadeOf(version, ".-+~_:^") || !IsDigit(version[0]) ||
         absl::StrContains(".-:", version.back()) || absl::StrContains(version, "..")) {
       return refusal();
     }

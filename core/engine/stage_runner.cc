@@ -5,6 +5,7 @@
 
 #include "core/base/status.h"
 #include "core/engine/preview.h"
+#include "core/resources/file.h"
 #include "core/resources/package_plan.h"
 #include "core/resources/preflight.h"
 
@@ -100,7 +101,7 @@ absl::Status StageRunner::RunStep(const Step& step) {
 absl::Status StageRunner::RunEdits(const std::string& path, const std::vector<Task>& tasks) {
   RETURN_IF_ERROR(journal_.KeepCopy(path));
   // Read as late as can be, so that nobody's edit since the plan is lost.
-  ASSIGN_OR_RETURN(std::string text, survey_.host().files().ReadOrEmpty(path));
+  ASSIGN_OR_RETURN(std::string text, ReadForEditing(survey_.host().files(), path));
   for (const Task& task : tasks) {
     const Edit* edit = std::get_if<Edit>(&task.change.action);
     if (edit == nullptr || edit->path != path) continue;

@@ -135,7 +135,7 @@ void Survey::Assess(const Scope& scope) {
 bool Survey::WouldBeLostByItsReboot(const Item& item) const {
   // The BIOS and the GPUs keep these themselves.
   const std::string& id = item.goal.id;
-  if (IsSetByBmc(id) || id == "gpu.ecc" || id == "gpu.mig") return false;
+  if (IsSetByBmc(id) || id == "gpu.ecc") return false;
   return item.assessment.awaits_reboot ||
          std::ranges::any_of(item.assessment.changes, [&](const Change& change) {
            return DisruptionOf(item, change.disruption) == v1::DISRUPTION_REBOOT;

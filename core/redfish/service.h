@@ -16,6 +16,7 @@ namespace lockstep::redfish {
 class Service {
  public:
   static absl::StatusOr<Service> Open(const BmcAccess& access);
+  Service(const BmcAccess& access, std::unique_ptr<Connection> connection);
 
   // An object, fetched once until the next write. NotFound if there is none, or no link.
   absl::StatusOr<Value> Get(const std::string& link);
@@ -41,7 +42,6 @@ class Service {
     std::string etag;
   };
 
-  Service(const BmcAccess& access, std::unique_ptr<Connection> connection);
   const Fetched& Fetch(const std::string& link);
   absl::StatusOr<Response> Exchange(const Request& request);
   absl::StatusOr<Response> SendOnce(const Request& request);

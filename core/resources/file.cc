@@ -226,9 +226,14 @@ absl::Status ClaimOwnFile(std::string path, std::string content, Observer& obser
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> ReadForEditing(const FileReader& files, const std::string& path) {
+  absl::StatusOr<std::string> text = files.ReadTrusted(path);
+  return absl::IsNotFound(text.status()) ? "" : text;
+}
+
 absl::Status ClaimEdit(EditClaim claim, Observer& observer, Assessment& assessment) {
   ASSIGN_OR_RETURN(const std::string path, observer.files().ResolveTrusted(claim.path));
-  ASSIGN_OR_RETURN(const std::string text, observer.files().ReadOrEmpty(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadForEditing(observer.files(), path));
   const auto met_by = [editor = claim.editor](string_view whole) {
     const absl::StatusOr<std::string> edited = editor(whole);
     return edited.ok() && *edited == whole;

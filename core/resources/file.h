@@ -39,6 +39,9 @@ struct EditClaim {
   std::vector<std::string> read_by;
 };
 
+// Empty if there is no such file. It follows no link that another user could have planted.
+absl::StatusOr<std::string> ReadForEditing(const FileReader& files, const std::string& path);
+
 // Plans the edit unless the file already meets it. The caller says why that is drift.
 absl::Status ClaimEdit(EditClaim claim, Observer& observer, Assessment& assessment);
 

@@ -10,6 +10,7 @@
 #include "core/host/config_files.h"
 #include "core/manifest/formats.h"
 #include "core/stack/kernel.h"
+#include "core/stack/uptime.h"
 
 namespace lockstep {
 namespace {
@@ -137,14 +138,8 @@ std::optional<std::string> FindInitramfs(const FileReader& files, const std::str
 
 std::optional<bool> ChangedSinceBoot(const FileReader& files, string_view path) {
   const absl::StatusOr<FileInfo> file = files.Stat(path);
-  const std::string statistics = file.ok() ? files.Read("/proc/stat").value_or("") : "";
-  for (string_view line : Lines(statistics)) {
-    if (int64_t seconds = 0;
-        absl::ConsumePrefix(&line, "btime ") && absl::SimpleAtoi(line, &seconds)) {
-      return file->modified > absl::FromUnixSeconds(seconds);
-    }
-  }
-  return std::nullopt;
+  const std::optional<absl::Time> boot = file.ok() ? BootTime(files) : std::nullopt;
+  return boot ? std::optional(file->modified > *boot) : std::nullopt;
 }
 
 bool BootedWith(const FileReader& files, const std::vector<std::string>& paths) {

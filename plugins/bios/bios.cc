@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/status.h"
+#include "core/engine/hardware_goals.h"
 #include "plugins/bios/bus.h"
 
 namespace lockstep {
@@ -62,11 +63,10 @@ absl::Status AssessSmt(bool wanted, const FileReader& files, Assessment& assessm
 template <typename Value>
 Goal EffectGoal(std::string id, std::string expected, Value wanted,
                 absl::Status (*assess)(Value, const FileReader&, Assessment&)) {
-  return {std::move(id), std::move(expected), [=](Observer& observer, Assessment& assessment) {
-            if (observer.runs()) return assess(wanted, observer.files(), assessment);
-            assessment.Skipped("an image has no hardware");
-            return absl::OkStatus();
-          }};
+  return PartsGoal(std::move(id), std::move(expected),
+                   [=](Observer& observer, Assessment& assessment) {
+                     return assess(wanted, observer.files(), assessment);
+                   });
 }
 
 void AddEffects(const v1::Bios& bios, std::vector<Goal>& goals) {

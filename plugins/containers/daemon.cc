@@ -10,6 +10,7 @@
 #include "core/resources/file.h"
 #include "core/resources/unit.h"
 #include "core/stack/processes.h"
+#include "core/stack/uptime.h"
 #include "plugins/containers/exposure.h"
 
 namespace lockstep::containers {
@@ -68,20 +69,10 @@ absl::Status Plan(const Daemon& daemon, const Remedy& remedy, const std::string&
 
 // Never too early, though the kernel cuts the time of its boot to whole seconds.
 std::optional<absl::Time> StartOf(const FileReader& files, uint32_t process) {
-  constexpr size_t kStartField = 19;  // after the name
-  constexpr int kTicksPerSecond = 100;
-  const std::string stat = files.Read(absl::StrCat("/proc/", process, "/stat")).value_or("");
-  const std::vector<string_view> fields = Words(string_view(stat).substr(stat.rfind(')') + 1));
-  int64_t ticks = 0;
-  if (fields.size() <= kStartField || !absl::SimpleAtoi(fields[kStartField], &ticks))
-    return std::nullopt;
-  const std::string system = files.Read("/proc/stat").value_or("");
-  for (string_view line : Lines(system)) {
-    int64_t boot = 0;
-    if (absl::ConsumePrefix(&line, "btime ") && absl::SimpleAtoi(line, &boot))
-      return absl::FromUnixSeconds(boot + ticks / kTicksPerSecond + 2);
-  }
-  return std::nullopt;
+  const std::optional<ProcessStart> start = ReadProcessStart(files, process);
+  const std::optional<absl::Time> boot = start ? BootTime(files) : std::nullopt;
+  if (!boot) return std::nullopt;
+  return *boot + absl::Floor(start->uptime, absl::Seconds(1)) + absl::Seconds(2);
 }
 
 // The files are right, but someone else may have written them after the engine started.

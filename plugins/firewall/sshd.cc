@@ -11,6 +11,7 @@
 #include "core/base/status.h"
 #include "core/host/unit_files.h"
 #include "core/stack/processes.h"
+#include "core/stack/uptime.h"
 
 namespace lockstep::firewall {
 namespace {
@@ -114,20 +115,13 @@ std::optional<std::string> LoginOlderThan(const FileReader& files, absl::Duratio
   static constexpr std::array kLogins = {"sshd",         "sshd-session", "dropbear", "mosh-server",
                                          "tmux: server", "screen",       "SCREEN"};
   for (int64_t process = getppid(); process > 0;) {
-    const std::string stat = files.Read(absl::StrCat("/proc/", process, "/stat")).value_or("");
-    const size_t open = stat.find('(');
-    const size_t close = stat.rfind(')');
-    if (open == std::string::npos || close == std::string::npos) break;
-    const std::string name = stat.substr(open + 1, close - open - 1);
-    // After the name, the parent is the second field and the start the twentieth.
-    const std::vector<string_view> fields = Words(string_view(stat).substr(close + 1));
-    int64_t ticks = 0;
-    if (fields.size() < 20 || !absl::SimpleAtoi(fields[19], &ticks)) break;
-    if (std::ranges::count(kLogins, name) > 0) {
-      if (absl::Seconds(ticks) / sysconf(_SC_CLK_TCK) >= uptime) break;
-      return absl::StrCat(name, " (pid ", process, ")");
+    const std::optional<ProcessStart> start = ReadProcessStart(files, process);
+    if (!start) break;
+    if (std::ranges::count(kLogins, start->name) > 0) {
+      if (start->uptime >= uptime) break;
+      return absl::StrCat(start->name, " (pid ", process, ")");
     }
-    if (!absl::SimpleAtoi(fields[1], &process)) break;
+    process = start->parent;
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/report/states.h"
+#include "core/stack/uptime.h"
 #include "plugins/firewall/backend.h"
 #include "plugins/firewall/paths.h"
 
@@ -15,13 +16,6 @@ namespace {
 constexpr string_view kGuardFlag = "--guard-firewall";
 constexpr const char* kBootIdPath = "/proc/sys/kernel/random/boot_id";
 constexpr absl::Duration kPoll = absl::Milliseconds(250);
-
-absl::StatusOr<absl::Duration> Uptime(const FileReader& files) {
-  ASSIGN_OR_RETURN(const std::string text, files.Read("/proc/uptime"));
-  absl::Duration uptime;
-  if (absl::ParseDuration(text.substr(0, text.find(' ')) + "s", &uptime)) return uptime;
-  return absl::UnknownError("cannot understand /proc/uptime");
-}
 
 absl::Status Damaged(string_view path, string_view why) {
   return absl::DataLossError(absl::StrCat(path, " is damaged (", why, "); remove it"));

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "core/base/path.h"
 #include "core/base/status.h"
+#include "core/engine/hardware_goals.h"
 #include "core/manifest/networks.h"
 #include "core/stack/accelerators.h"
 #include "core/stack/rdma.h"
@@ -160,10 +161,6 @@ std::string Summary(const std::vector<RdmaPort>& ports) {
 }
 
 absl::Status Assess(const Wanted& wanted, Observer& observer, Assessment& assessment) {
-  if (!observer.runs()) {
-    assessment.Skipped("an image has no hardware");
-    return absl::OkStatus();
-  }
   const FileReader& files = observer.files();
   ASSIGN_OR_RETURN(const std::vector<RdmaPort> ports, ReadRdmaPorts(files));
   // A tree without sysfs does not show that there are none.
@@ -220,7 +217,7 @@ std::string Expected(const Wanted& wanted) {
 }  // namespace
 
 Goal FabricHardwareGoal(const v1::Hardware::Fabric& wanted) {
-  return {"hardware.fabric", Expected(wanted), std::bind_front(Assess, std::cref(wanted))};
+  return PartsGoal("hardware.fabric", Expected(wanted), std::bind_front(Assess, std::cref(wanted)));
 }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
+#include "core/engine/hardware_goals.h"
 #include "core/stack/accelerators.h"
 
 namespace lockstep {
@@ -258,11 +259,10 @@ std::string Expected(const v1::Hardware::Gpus& wanted) {
 }  // namespace
 
 Goal GpuHardwareGoal(const v1::Hardware::Gpus& wanted) {
-  return {"hardware.gpus", Expected(wanted), [&wanted](Observer& observer, Assessment& assessment) {
-            if (observer.runs()) return GpuAudit(wanted, observer, assessment).Run();
-            assessment.Skipped("an image has no hardware");
-            return absl::OkStatus();
-          }};
+  return PartsGoal("hardware.gpus", Expected(wanted),
+                   [&wanted](Observer& observer, Assessment& assessment) {
+                     return GpuAudit(wanted, observer, assessment).Run();
+                   });
 }
 
 }  // namespace lockstep

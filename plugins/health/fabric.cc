@@ -7,7 +7,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "core/engine/hardware_goals.h"
 #include "core/stack/rdma.h"
+#include "core/stack/uptime.h"
 
 namespace lockstep {
 namespace {
@@ -27,14 +29,6 @@ constexpr auto kCounters = std::to_array<Counter>({
     {"port_rcv_errors", 0xffff, 120},
 });
 constexpr absl::Duration kWindow = absl::Hours(1);
-
-// Unlike the time of day, it never steps.
-absl::Duration Uptime(const FileReader& files) {
-  const std::string text = files.Read("/proc/uptime").value_or("");
-  double seconds = 0;
-  return absl::SimpleAtod(text.substr(0, text.find(' ')), &seconds) ? absl::Seconds(seconds)
-                                                                    : absl::ZeroDuration();
-}
 
 // One counter of one port.
 class History {
@@ -101,7 +95,7 @@ class CounterWatch {
 
   // Forgets the counters that cannot be read.
   void Read(const FileReader& files, const std::vector<RdmaPort>& ports) {
-    const absl::Duration now = Uptime(files);
+    const absl::Duration now = Uptime(files).value_or(absl::ZeroDuration());
     std::map<std::string, History> earlier = std::exchange(histories_, {});
     for (const RdmaPort& port : ports) {
       for (const Counter& counter : kCounters) {
@@ -140,13 +134,8 @@ class CounterWatch {
 }  // namespace
 
 Goal FabricHealthGoal(bool enabled) {
-  return {"health.fabric", "no growing errors",
-          [enabled, watch = std::make_shared<CounterWatch>()](Observer& observer,
-                                                              Assessment& assessment) {
-            if (enabled && observer.runs()) return watch->Assess(observer, assessment);
-            assessment.Skipped(enabled ? "an image has no hardware" : "switched off");
-            return absl::OkStatus();
-          }};
+  return SwitchedGoal(enabled, "health.fabric", "no growing errors",
+                      std::bind_front(&CounterWatch::Assess, std::make_shared<CounterWatch>()));
 }
 
 }  // namespace lockstep

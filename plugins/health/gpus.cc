@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
+#include "core/engine/hardware_goals.h"
 #include "core/stack/accelerators.h"
 
 // No finding holds a temperature, which would make a new result of every pass.
@@ -175,10 +176,6 @@ absl::StatusOr<GpuReports> AskNvidia(Observer& observer) {
 }
 
 absl::Status Assess(const Limits& limits, Observer& observer, Assessment& assessment) {
-  if (!observer.runs() || (limits.has_enabled() && !limits.enabled())) {
-    assessment.Skipped(observer.runs() ? "switched off" : "an image has no hardware");
-    return absl::OkStatus();
-  }
   const FileReader& files = observer.files();
   ASSIGN_OR_RETURN(std::vector<Accelerator> gpus, ReadAccelerators(files));
   if (gpus.empty()) {
@@ -211,7 +208,8 @@ absl::Status Assess(const Limits& limits, Observer& observer, Assessment& assess
 }  // namespace
 
 Goal GpuHealthGoal(const v1::Health::Temperature& wanted) {
-  return {"health.gpus", "healthy", std::bind_front(Assess, std::cref(wanted))};
+  return SwitchedGoal(!wanted.has_enabled() || wanted.enabled(), "health.gpus", "healthy",
+                      std::bind_front(Assess, std::cref(wanted)));
 }
 
 }  // namespace lockstep

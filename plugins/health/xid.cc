@@ -153,7 +153,7 @@ Goal XidGoal(bool enabled) {
           [enabled, follower = std::make_shared<LogFollower>()](Observer& observer,
                                                                 Assessment& assessment) {
             if (enabled && observer.runs()) return Assess(*follower, observer, assessment);
-            assessment.Skipped(enabled ? "an image has no kernel log" : "switched off");
+            assessment.Skipped(enabled ? "an image has no kernel log" : "it is turned off");
             return absl::OkStatus();
           }};
 }

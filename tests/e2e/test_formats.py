@@ -11,6 +11,7 @@ from support.programs import CHECKOUT, lockstep
 from support.waiting import wait_until
 
 RELEASES = sorted(path for path in (CHECKOUT / "tests/formats").iterdir() if path.is_dir())
+assert RELEASES
 # What time alone changes.
 FLEETING = {"state"}
 

@@ -9,7 +9,7 @@ if(LOCKSTEP_LIBFUZZER)
   target_link_options(fuzz_driver PUBLIC -fsanitize=fuzzer)
 endif()
 
-foreach(name manifests values documents machine agent_messages)
+foreach(name manifests values documents machine bmc agent_messages)
   add_executable(fuzz_${name} ${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_driver)
   if(NOT LOCKSTEP_LIBFUZZER)

@@ -1,19 +1,24 @@
 // What other programs print or keep, and Lockstep's own files.
 
 #include <sqlite3.h>
+#include <sys/mman.h>
 
 #include <sstream>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
 #include "agent/spool.h"
 #include "cli/common/csv.h"
 #include "cli/fleet/bmc_sheet.h"
 #include "controller/scheduler/kubernetes_objects.h"
 #include "controller/scheduler/slurm_rules.h"
+#include "controller/web/sign_in.h"
 #include "core/base/descriptor.h"
 #include "core/evidence/export_file.h"
 #include "core/evidence/notary.h"
+#include "core/host/apt_companions.h"
 #include "core/host/apt_output.h"
+#include "core/host/dnf_config.h"
 #include "core/host/dnf_versionlock.h"
 #include "core/host/dpkg_status.h"
 #include "core/host/nvml_messages.h"
@@ -33,6 +38,10 @@ namespace lockstep::fuzz {
 namespace {
 
 constexpr const char* kRpmDatabase = "/var/lib/rpm/rpmdb.sqlite";
+constexpr const char* kAptHistory =
+    "\nStart-Date: 2026-03-03  12:00:00\nCommandline: apt upgrade\nRequested-By: ada (1000)\n"
+    "Upgrade: a:amd64 (1, 2), b:amd64 (1, 2)\nInstall: c:amd64 (1, automatic)\n"
+    "End-Date: 2026-03-03  12:00:09\n";
 
 // A parser of the file at `path`.
 auto Reading(const char* path, auto read) {
@@ -105,6 +114,19 @@ void Kubernetes(const std::string& json) {
   kubernetes::ParseRefusal(json);
 }
 
+// The first line is the header, and the rest the file of users.
+void SignInWith(const std::string& text) {
+  const std::pair<string_view, string_view> parts = absl::StrSplit(text, absl::MaxSplits('\n', 1));
+  const Descriptor users(memfd_create("users", MFD_CLOEXEC));
+  Require(users.WriteAll("users", parts.second).ok(), "there is memory");
+  const VirtualTime time;
+  RecordingLog log;
+  const auto sign_in = SignIn::Open(absl::StrCat("/proc/self/fd/", users.get()), time, log);
+  // A hash may ask for hours of work.
+  if (sign_in.ok() && parts.second == "a:$5$salt$hash\n")
+    Require(!(*sign_in)->Check("client", parts.first).ok(), "no password fits");
+}
+
 const Notary& TheNotary() {
   static const Notary kNotary =
       Notary::Create(CertificateAuthority::Create(VirtualTime().Now()).value()).value();
@@ -142,14 +164,26 @@ std::vector<Parser> MakeParsers() {
        Reading("/var/lib/dpkg/status", [](auto& files) { ReadDpkgDatabase(files).IgnoreError(); }),
        {"Package: dpkg\nStatus: hold ok installed\nArchitecture: amd64\nVersion: 1:2-3\n"
         "Provides: a (= 1), b\nDescription: x\n y\n\n"}},
-      {"apt history",
-       Reading("/var/log/apt/history.log", read_history),
-       {"\nStart-Date: 2026-03-03  12:00:00\nCommandline: apt upgrade\nRequested-By: ada (1000)\n"
-        "Upgrade: a:amd64 (1, 2), b:amd64 (1, 2)\nInstall: c:amd64 (1, automatic)\n"
-        "End-Date: 2026-03-03  12:00:09\n"}},
+      {"apt history", Reading("/var/log/apt/history.log", read_history), {kAptHistory}},
       {"dpkg log",
-       Reading("/var/log/dpkg.log", read_history),
+       Reading("/var/log/dpkg.log",
+               [=](sim::MemoryFiles& files) {
+                 files.Put("/var/log/apt/history.log", kAptHistory);
+                 read_history(files);
+               }),
        {"2026-03-03 12:00:00 startup archives unpack\n2026-03-03 12:00:01 upgrade a:amd64 1 2\n"}},
+      {"apt records",
+       [](auto& text) { FindAptCompanions(text, "amd64", {{.name = "a", .version = "1-1"}}, "1"); },
+       {"Package: a\nVersion: 1-1\nArchitecture: amd64\nDepends: b (= 1-1) | c, d:any\n\n"
+        "Package: b\nVersion: 1-1\nProvides: d (= 1)\n"}},
+      {"dnf.conf",
+       Reading("/etc/dnf/dnf.conf", [](auto& files) { ReadDnfConfig(files).IgnoreError(); }),
+       {"[main]\ncachedir=/a\ninstallonlypkgs=b, c\n d\nplugins=0\n"}},
+      {"dnf module",
+       Reading("/etc/dnf/modules.d/a.module",
+               [](auto& files) { ReadEnabledStreams(files).IgnoreError(); }),
+       {"[a]\nname=a\nstream=550-dkms\nstate=enabled\n"}},
+      {"sign-in", SignInWith, {"Basic YTpi\na:$5$salt$hash\n"}},
       {"rpm header", [](auto& bytes) { Rpm(bytes, ""); }, {header}},
       {"rpm log",
        [header](auto& bytes) { Rpm(header, bytes); },

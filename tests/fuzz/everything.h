@@ -21,6 +21,8 @@ firewall:
   default: drop
   allow: {ssh: {port: 22, from: [192.0.2.0/24]}, cluster: {from: members}}
 bios: {pcie_generation: 5, iommu: on, smt: on, sriov: on, resizable_bar: on, above_4g: on}
+hpc: {openmpi: 4.1}
+bmc: {vlan: 100, fan_floor: 30}
 firmware: {bios: ">=1.4", vbios: 96.00.6C.00.01, microcode: 0x2b000590}
 hardware:
   gpus: {count: 2, model: H100, link: gen5 x16, nvlinks: 18}

@@ -1,6 +1,7 @@
 // Whatever the plugins read of a node. A parser is named by the path of a file, or of a program
 // whose output the input then is.
 
+#include <array>
 #include <map>
 
 #include "core/engine/survey.h"
@@ -39,9 +40,16 @@ Texts MoreFiles() {
       {"/proc/net/tcp", "sl local rem st\n 0: 00000000:0016 00000000:0000 0A 0:0 0:0 0 0 0 7\n"},
       {"/proc/net/route", "Iface Destination\nib0 000200C0 00000000 0001 0 0 0 00FFFFFF 0 0 0\n"},
       {"/etc/passwd", "ada:x:1000:1000::/home/ada:/bin/sh\n"},
-      {"/etc/ld.so.cache", "glibc-ld.so.cache1.1"},
       {"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\6\1\1\1\1"},
-      {"/sys/firmware/efi/mok-variables/MokListRT", std::string(64, '\1')},
+      {"/proc/spl/kstat/zfs/a/state", "DEGRADED\n"},
+      {"/sys/bus/pci/drivers/megaraid_sas/0000:3b:00.0", ""},
+      {"/var/lib/lockstep/firewall/trial", "b 60s 1s\ndefault drop\n"},
+      {"/var/lib/lockstep/firewall/members", "192.0.2.7\n"},
+      {"/etc/cdi/nvidia.yaml",
+       "kind: nvidia.com/gpu\ndevices: [{name: all, containerEdits: {deviceNodes: [{path: "
+       "/a}]}}]\n"},
+      {"/etc/ufw/ufw.conf", "ENABLED=yes\n"},
+      {"/etc/ufw/before.rules", "*filter\n:ufw-before-input - [0:0]\n# a\nCOMMIT\n"},
   };
 }
 
@@ -53,6 +61,10 @@ Texts MoreOutputs() {
       {"/usr/sbin/storcli64",
        R"({"Controllers": [{"Response Data": {"VD LIST": [{"DG/VD": "0/0", "TYPE": "RAID1",
            "State": "Optl"}], "PD LIST": [{"EID:Slt": "1:0", "State": "Onln", "DG": 0}]}}]})"},
+      {"/usr/sbin/nft", R"({"nftables": [{"table": {"family": "inet", "name": "lockstep"}}]})"},
+      {"/usr/sbin/iptables", "-N ufw-before-input\n-A ufw-before-input -j lockstep\n"},
+      {"/usr/bin/firewall-cmd",
+       "public (active)\n  interfaces: eth0\n  sources: a\n\trule priority=\"-32000\" accept\n"},
       {"/usr/sbin/smartctl",
        R"({"devices": [{"name": "/dev/sda", "type": "sat"}], "smart_status": {"passed": true},
            "nvme_smart_health_information_log": {"percentage_used": 3, "critical_warning": 0}})"},
@@ -61,7 +73,8 @@ Texts MoreOutputs() {
 
 class Bench {
  public:
-  Bench() {
+  // `firewall` is the front end that is in charge of it.
+  explicit Bench(const std::string& firewall) {
     const sim::System system{.gpu = "10de:2330",
                              .gpus = 2,
                              .nvswitches = 1,
@@ -81,6 +94,12 @@ class Bench {
     }
     for (const char* engine : {"dockerd", "containerd", "crio", "podman", "apptainer"})
       machine_.disk.Put(absl::StrCat("/usr/bin/", engine), "");
+    machine_.disk.Put("/boot/grub/grub.cfg",
+                      machine_.disk.Text("/boot/grub/grub.cfg") + "blscfg\n");
+    machine_.disk.Put("/usr/sbin/" + firewall, "");
+    machine_.systemd.Define(firewall + ".service");
+    for (const auto verb : {UnitWriter::Verb::kEnable, UnitWriter::Verb::kStart})
+      Require(machine_.systemd.Do(verb, firewall + ".service").ok(), "the firewall starts");
     Learn();
   }
 
@@ -146,8 +165,23 @@ class Bench {
 }  // namespace
 
 std::vector<Parser> MakeParsers() {
-  static Bench bench;
-  return bench.Parsers();
+  static std::array benches = {Bench("nftables"), Bench("ufw"), Bench("firewalld")};
+  std::vector<Parser> parsers;
+  const auto is_known = [&](const std::string& name) {
+    return std::ranges::count(parsers, name, &Parser::name) > 0;
+  };
+  for (Bench& bench : benches) {
+    for (Parser& parser : bench.Parsers()) {
+      if (!is_known(parser.name)) parsers.push_back(std::move(parser));
+    }
+  }
+  std::string unread;
+  for (const Texts& texts : {MoreFiles(), MoreOutputs()}) {
+    for (const auto& [path, text] : texts)
+      unread += text.empty() || is_known(path) ? "" : " " + path;
+  }
+  Require(unread.empty(), "each seed is read, but not" + unread);
+  return parsers;
 }
 
 }  // namespace lockstep::fuzz

@@ -62,6 +62,11 @@ void Recipes(const std::string& text) {
 }  // namespace
 
 std::vector<Parser> MakeParsers() {
+  const v1::Manifest all = sim::DesiredOf(kEverything).manifest;
+  std::vector<const google::protobuf::FieldDescriptor*> sections;
+  v1::Manifest::GetReflection()->ListFields(all, &sections);
+  Require(std::ssize(sections) == v1::Manifest::descriptor()->field_count(),
+          "no section is left out");
   return {
       {"layers",
        Layers,

@@ -10,6 +10,7 @@
 #include "core/catalog/version.h"
 #include "core/manifest/formats.h"
 #include "core/manifest/host_list.h"
+#include "core/manifest/match.h"
 #include "core/pki/token.h"
 #include "core/report/diff.h"
 #include "core/transport/address.h"
@@ -80,6 +81,7 @@ std::vector<Parser> MakeParsers() {
       {"filter", Filter, {"driver<550.163.01", "rack!=r7", "state=ok,stale"}},
       {"text", Shown, {"caf\xc3\xa9\x1b[2J\nb\nc"}},
       {"times", Times, {"1h30m", "2026-03-03T12:00:00+01:00", "2026-03-03", "7d"}},
+      {"labels", [](auto& text) { ParseLabels({text}).IgnoreError(); }, {"rack=r7"}},
       {"address", [](auto& text) { Address::Parse(text).IgnoreError(); }, {"[::1]:7443", ":1"}},
       {"token", [](auto& text) { DecodeToken(text).IgnoreError(); }, {EncodeToken(token)}},
   };

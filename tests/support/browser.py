@@ -1,6 +1,5 @@
 """A real, headless Chromium, driven through Selenium."""
 
-import base64
 import os
 import shutil
 from pathlib import Path
@@ -116,15 +115,3 @@ class Browser:
         """What the console got since the last call: exceptions, failed and refused requests."""
         log = self.driver.get_log("browser")
         return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
-
-    def screenshot(self, file: Path, whole_page: bool = False) -> None:
-        request: dict[str, Any] = {"captureBeyondViewport": whole_page}
-        if whole_page:
-            size = self.driver.execute_cdp_cmd("Page.getLayoutMetrics", {})["cssContentSize"]
-            request["clip"] = size | {"scale": 1}
-        reply = self.driver.execute_cdp_cmd("Page.captureScreenshot", request)
-        file.write_bytes(base64.b64decode(reply["data"]))
-
-    def print_to_pdf(self) -> bytes:
-        reply = self.driver.execute_cdp_cmd("Page.printToPDF", {"preferCSSPageSize": True})
-        return base64.b64decode(reply["data"])

@@ -1,15 +1,15 @@
 """A minimal Debian root for `--root`, in which the real apt and dpkg run."""
 
 from pathlib import Path
-from typing import Any
 
 from beds.debian import Recipe, root_tree
+from beds.managed_tree import ManagedTree
 from beds.repository import Package, Repository, SigningKey
-from support.programs import Outcome, Word, lockstep, run
-from support.tree import Tree, unindent
+from support.programs import Outcome, run
+from support.tree import Tree
 
 
-class Image(Tree):
+class Image(ManagedTree):
     """A fresh copy in `folder`, whose apt knows one repository, inside the tree."""
 
     def __init__(self, folder: Path, key: SigningKey) -> None:
@@ -34,20 +34,3 @@ class Image(Tree):
     def status(self, package: str) -> str:
         """dpkg's word, such as "hold ok installed 1.0-1". Empty if it has none."""
         return self.run(f"dpkg-query -W -f '${{Status}} ${{Version}}' {package}").stdout.strip()
-
-    def lockstep(self, command: str, settings: str, *arguments: Word) -> Outcome:
-        """Runs a local command on a manifest of `settings`."""
-        manifest = self.manifests.write("site.yaml", f"name: site\n{unindent(settings)}\n")
-        return lockstep(command, manifest, "--root", self.path, *arguments)
-
-    def check(self, settings: str) -> Outcome:
-        return self.lockstep("check", settings, "-o", "json")
-
-    def apply(self, settings: str, *arguments: Word) -> Outcome:
-        return self.lockstep("apply", settings, "--yes", "-o", "json", *arguments)
-
-    def converge(self, settings: str) -> Any:
-        """The changes of an apply that must end in order and leave nothing for a second one."""
-        changes = self.apply(settings).expect(0).json["changes"]
-        assert self.apply(settings).expect(0).json["changes"] == []
-        return changes

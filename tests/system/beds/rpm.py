@@ -12,12 +12,12 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from beds.debian import Recipe, root_tree
+from beds.managed_tree import ManagedTree
 from beds.repository import SigningKey
-from support.programs import Outcome, Word, lockstep, run
-from support.tree import Link, Tree, unindent
+from support.programs import Outcome, Word, run
+from support.tree import Link, Tree
 
 NATIVE = platform.machine()
 VERSIONLOCK = "/etc/dnf/plugins/versionlock.list"
@@ -171,7 +171,7 @@ OS_RELEASE = """
 TOOLS = ("sh", "cat", "cp", "ln", "mkdir", "mv", "rm", "touch")
 
 
-class RpmImage(Tree):
+class RpmImage(ManagedTree):
     """A fresh tree in `folder`, whose dnf knows one repository, inside the tree.
 
     Its only programs are TOOLS, so this machine's dnf works on it. With `own_dnf` it has Debian's.
@@ -242,23 +242,6 @@ class RpmImage(Tree):
         """The versions that rpm has, such as "3:1.0-1", with spaces between. Empty if none."""
         found = self.rpm("--query", "--queryformat", "%{EVR} ", package)
         return " ".join(sorted(found.stdout.split())) if found.code == 0 else ""
-
-    def lockstep(self, command: str, settings: str, *arguments: Word) -> Outcome:
-        """Runs a local command on a manifest of `settings`."""
-        manifest = self.manifests.write("site.yaml", f"name: site\n{unindent(settings)}\n")
-        return lockstep(command, manifest, "--root", self.path, *arguments)
-
-    def check(self, settings: str) -> Outcome:
-        return self.lockstep("check", settings, "-o", "json")
-
-    def apply(self, settings: str, *arguments: Word) -> Outcome:
-        return self.lockstep("apply", settings, "--yes", "-o", "json", *arguments)
-
-    def converge(self, settings: str) -> Any:
-        """The changes of an apply that must end in order and leave nothing for a second one."""
-        changes = self.apply(settings).expect(0).json["changes"]
-        assert self.apply(settings).expect(0).json["changes"] == []
-        return changes
 
     def _copy_tools(self) -> None:
         self.add({name: Link(f"usr/{name}") for name in ("bin", "sbin")})

@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/base/agent_state.h"
 #include "core/base/digest.h"
 #include "core/engine/local_controls.h"
 #include "core/pki/authority.h"
@@ -140,6 +141,16 @@ TEST_F(Pinned, TheWayBackLeadsToWhatItHadOrWhatIsSignedAndEndsWithTheNextRevisio
   EXPECT_EQ(Offer(Signed("newer", 6)), "taken");
   EXPECT_THAT(Offer(Unsigned("had")), HasSubstr("is not signed"));
   EXPECT_THAT(Offer(Signed("new", 5, way)), HasSubstr("yet it has had one of"));
+}
+
+TEST_F(Pinned, TheRevisionThatBringsThePinHasAWayBack) {
+  ASSERT_TRUE(machine_.disk.Remove(absl::StrCat(kPublishersPath, "/site.pem")).ok());
+  EXPECT_EQ(Offer(Unsigned("before")), "taken");
+  v1::Statement way;
+  way.add_way_back(Sha256("before"));
+  EXPECT_EQ(Offer(Signed("pins", 1, way)), "taken");
+  Pin(key_);
+  EXPECT_EQ(Offer(Unsigned("before")), "taken");
 }
 
 TEST_F(Pinned, AKeyThatIsUnpinnedNoLongerSetsTheOrder) {
