@@ -35,7 +35,7 @@ bool IsStored(const Snapshot& snapshot, const v1::SecretRecord& record,
           stored.signature().public_key_pem() == request.signature().public_key_pem());
 }
 
-absl::StatusOr<std::string> Store(Transaction& transaction, const v1::SetSecretRequest& request) {
+absl::StatusOr<std::string> Keep(Transaction& transaction, const v1::SetSecretRequest& request) {
   v1::Secret secret;
   secret.set_value(request.value());
   if (request.has_signature()) *secret.mutable_signature() = request.signature();
@@ -75,7 +75,7 @@ absl::StatusOr<v1::SecretList> Secrets::Set(string_view actor,
     }
     const bool changed = !IsStored(transaction, record, request);
     if (changed) {
-      ASSIGN_OR_RETURN(*record.mutable_digest(), Store(transaction, request));
+      ASSIGN_OR_RETURN(*record.mutable_digest(), Keep(transaction, request));
       record.set_author(std::string(actor));
       *record.mutable_time() = ToProto(scene.now);
       for (Member* node : users[name]) scene.Reissue(*node);

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
+#include <cerrno>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "core/base/descriptor.h"
@@ -110,12 +112,30 @@ class Sqlite final : public Sql {
     return statement;
   }
 
+  // A failed commit leaves its errno only with the file.
+  bool IsDiskReadOnly() const {
+    if (connection_ == nullptr) return false;
+    int of_database = 0;
+    int of_log = 0;
+    sqlite3_file* log = nullptr;
+    sqlite3_file_control(connection_, "main", SQLITE_FCNTL_LAST_ERRNO, &of_database);
+    sqlite3_file_control(connection_, "main", SQLITE_FCNTL_JOURNAL_POINTER,
+                         static_cast<void*>(&log));
+    if (log != nullptr && log->pMethods != nullptr)
+      log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &of_log);
+    return sqlite3_system_errno(connection_) == EROFS || of_database == EROFS || of_log == EROFS;
+  }
+
   absl::Status Check(int code) const {
     if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();
     const auto failure = [this](absl::StatusCode kind, string_view remedy) {
       return absl::Status(kind, absl::StrCat("cannot use the controller's database ", path_, ": ",
                                              sqlite3_errmsg(connection_), remedy));
     };
+    if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && IsDiskReadOnly()) {
+      return failure(absl::StatusCode::kFailedPrecondition,
+                     "; its file system is read-only, so check the disk and mount it again");
+    }
     switch (code) {
       case SQLITE_FULL:
         return failure(absl::StatusCode::kResourceExhausted,

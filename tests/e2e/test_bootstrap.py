@@ -122,7 +122,7 @@ def test_a_diskless_node_enrols_again_at_each_boot(controller, boot):
     assert kinds(controller).count("enrolled") == 3
     assert controller.nodes()["gpu-01"]["labels"] == {"rack": "r7"}
 
-    controller.cli("node", "remove", "gpu-01", "--yes").expect(0)
+    controller.cli("node", "remove", "gpu-01").expect(0)
     refused = boot()
     assert refused.wait() == 1 and "ended when its node was removed" in refused.log
 

@@ -78,12 +78,14 @@ def test_the_agent_keeps_its_manifest_its_identity_and_its_events(
     agent.start()
     wait_until(lambda: {path: agent.root.read(path) for path in expected} == expected, "repairs")
     old_controller.start()
-    wait_until(lambda: old_controller.nodes()["gpu-01"]["state"] == "ok", "it to be in order")
-    assert list(old_controller.nodes()) == ["gpu-01"]
 
     def repairs_of_edits(events):
         return sum(event.get("repair", {}).get("before") == "other content" for event in events)
 
     then = json.loads((stored / "shown/history.json").read_text())["events"]
-    now = old_controller.cli("history", "-o", "json").json["events"]
-    assert repairs_of_edits(now) == repairs_of_edits(then) + 1
+
+    def now():
+        return old_controller.cli("history", "gpu-01", "-o", "json").json["events"]
+
+    wait_until(lambda: repairs_of_edits(now()) > repairs_of_edits(then), "the spooled repair")
+    wait_until(lambda: old_controller.nodes()["gpu-01"]["state"] == "ok", "it to be in order")

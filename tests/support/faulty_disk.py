@@ -28,7 +28,7 @@ class FaultyDisk:
     def __init__(self, folder: Path, fault: Fault, change: int) -> None:
         self._folder = folder
         self._fault = fault
-        self._notes = folder.with_suffix(".notes")
+        self._notes = folder.with_name("notes")
         self._notes.mkdir()
         self._held: list[int] = []
         self._note_synced(folder)
