@@ -27,6 +27,7 @@
 #include "core/redfish/staging.h"
 #include "core/stack/kernel.h"
 #include "plugins/firewall/ruleset.h"
+#include "plugins/firewall/trial.h"
 #include "plugins/health/xid_ledger.h"
 #include "plugins/pytorch/executable_stack.h"
 #include "tests/fuzz/target.h"
@@ -229,6 +230,10 @@ std::vector<Parser> MakeParsers() {
       {"firewall",
        Firewall,
        {"default drop\nallow ssh protocol=tcp port=22 from=192.0.2.0/24\nmember 192.0.2.7\n"}},
+      {"firewall trial",
+       Reading("/var/lib/lockstep/firewall/trial",
+               [](auto& files) { firewall::ReadTrial(files).IgnoreError(); }),
+       {"b 60s 1s\ndefault drop\n"}},
       {"csv",
        Sheet,
        {"node,url,credential\r\ngpu01,\"https://bmc-01\",a\r\n",

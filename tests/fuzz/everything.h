@@ -35,7 +35,9 @@ hardware:
 health: {xid: on, gpus: on, memory: on, disks: on, raid: on, fabric: on, fans: on, sensors: on,
          inlet: {warn: 25, fail: 30}}
 ssh: {private_keys: [/root/.ssh]}
-repositories: {site: {url: "https://mirror.example/cuda", trusted: on, secret: login}}
+repositories:
+  site: {url: "https://mirror.example/cuda", trusted: on}
+  closed: {url: "https://mirror.example/closed", trusted: on, secret: login}
 packages: {rdma-core: present, libnccl2: {hold: on, needs: ["repositories[site]"]}}
 services: {chrony: {state: running, drop_ins: {nice: "[Service]\nNice=1\n"}}}
 files:

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <map>
+#include <set>
 
+#include "core/base/path.h"
 #include "core/engine/survey.h"
 #include "plugins/capture.h"
 #include "plugins/plugins.h"
@@ -43,11 +45,12 @@ Texts MoreFiles() {
       {"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\6\1\1\1\1"},
       {"/proc/spl/kstat/zfs/a/state", "DEGRADED\n"},
       {"/sys/bus/pci/drivers/megaraid_sas/0000:3b:00.0", ""},
-      {"/var/lib/lockstep/firewall/trial", "b 60s 1s\ndefault drop\n"},
+      {"/var/lib/lockstep/firewall/confirmed", "default drop\n"},
       {"/var/lib/lockstep/firewall/members", "192.0.2.7\n"},
       {"/etc/cdi/nvidia.yaml",
        "kind: nvidia.com/gpu\ndevices: [{name: all, containerEdits: {deviceNodes: [{path: "
        "/a}]}}]\n"},
+      {"/etc/firewalld/firewalld.conf", "FirewallBackend=iptables\n"},
       {"/etc/ufw/ufw.conf", "ENABLED=yes\n"},
       {"/etc/ufw/before.rules", "*filter\n:ufw-before-input - [0:0]\n# a\nCOMMIT\n"},
   };
@@ -62,7 +65,7 @@ Texts MoreOutputs() {
        R"({"Controllers": [{"Response Data": {"VD LIST": [{"DG/VD": "0/0", "TYPE": "RAID1",
            "State": "Optl"}], "PD LIST": [{"EID:Slt": "1:0", "State": "Onln", "DG": 0}]}}]})"},
       {"/usr/sbin/nft", R"({"nftables": [{"table": {"family": "inet", "name": "lockstep"}}]})"},
-      {"/usr/sbin/iptables", "-N ufw-before-input\n-A ufw-before-input -j lockstep\n"},
+      {"/usr/sbin/iptables", "-A INPUT -j ufw-before-input\n-A ufw-before-input -j lockstep\n"},
       {"/usr/bin/firewall-cmd",
        "public (active)\n  interfaces: eth0\n  sources: a\n\trule priority=\"-32000\" accept\n"},
       {"/usr/sbin/smartctl",
@@ -70,6 +73,8 @@ Texts MoreOutputs() {
            "nvme_smart_health_information_log": {"percentage_used": 3, "critical_warning": 0}})"},
   };
 }
+
+bool IsOfKernel(string_view path) { return IsBelow(path, "/sys") || IsBelow(path, "/proc"); }
 
 class Bench {
  public:
@@ -94,8 +99,15 @@ class Bench {
     }
     for (const char* engine : {"dockerd", "containerd", "crio", "podman", "apptainer"})
       machine_.disk.Put(absl::StrCat("/usr/bin/", engine), "");
-    machine_.disk.Put("/boot/grub/grub.cfg",
-                      machine_.disk.Text("/boot/grub/grub.cfg") + "blscfg\n");
+    if (firewall == "firewalld") {  // as on RHEL, and with an sshd that is stopped
+      const std::string menu = machine_.disk.Text("/boot/grub/grub.cfg");
+      machine_.disk.Put("/boot/grub/grub.cfg", menu + "blscfg\n");
+      machine_.disk.Put("/usr/sbin/sshd", "");
+    }
+    if (firewall == "nftables") {  // with an sshd that listens
+      machine_.disk.Put("/proc/77/comm", "sshd\n");
+      Require(machine_.disk.MakeLink("/proc/77/fd/3", "socket:[7]").ok(), "it has a socket");
+    }
     machine_.disk.Put("/usr/sbin/" + firewall, "");
     machine_.systemd.Define(firewall + ".service");
     for (const auto verb : {UnitWriter::Verb::kEnable, UnitWriter::Verb::kStart})
@@ -124,7 +136,7 @@ class Bench {
     is_program ? void(output_.emplace(path, content)) : machine_.disk.Put(path, content);
     survey_.Assess(readers);
     for (const Survey::Item* item : readers) ResultOf(*item);
-    if (path.starts_with("/sys") || path.starts_with("/proc")) CaptureWithPlugins(machine_);
+    if (IsOfKernel(path)) CaptureWithPlugins(machine_);
     is_program ? output_.reset() : machine_.disk.Put(path, before);
   }
 
@@ -147,6 +159,15 @@ class Bench {
       }
     }
     learning_ = nullptr;
+    // Reads of the kernel's files are not noted. One of each name stands for its like.
+    std::set<std::string> names;
+    for (const auto& [path, description] : machine_.disk.Snapshot()) {
+      const absl::StatusOr<FileInfo> info = machine_.disk.Stat(path);
+      if (!IsOfKernel(path) || info->type != FileType::kRegular ||
+          !names.emplace(BaseName(path)).second)
+        continue;
+      for (Survey::Item* item : survey_.All()) Note(path, machine_.disk.Text(path), item);
+    }
   }
 
   void Note(const std::string& path, const std::string& content, Survey::Item* reader) {

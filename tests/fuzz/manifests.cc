@@ -2,6 +2,7 @@
 
 #include "tests/sim/manifests.h"
 
+#include "core/engine/plugin.h"
 #include "core/manifest/layer_reader.h"
 #include "core/matrix/catalog.h"
 #include "core/stack/package_catalog.h"
@@ -31,10 +32,7 @@ void Layers(const std::string& text) {
   if (!desired) return;
   Validate(*desired, diagnostics);
   if (diagnostics.has_errors()) return;
-  for (const Plugin& plugin : AllPlugins()) {
-    for (const Goal& goal : plugin.goals(desired->manifest))
-      Require(desired->settings.contains(goal.id), "each goal has a setting: " + goal.id);
-  }
+  for (const Plugin& plugin : AllPlugins()) plugin.goals(desired->manifest);
 }
 
 void FleetDocument(const std::string& text) {

@@ -34,7 +34,8 @@ std::string Settings(Dice& dice) {
   yaml += Section(dice, "packages", {"p1", "q1", "r1"},
                   {"present", "absent", "1.0", "2.0", "{hold: on}"});
   yaml += Section(dice, "services", {"b", "c"},
-                  {"running", "stopped", "masked", R"({drop_ins: {n: "[Service]\nNice=1\n"}})"});
+                  {"{state: running, unmask: on}", "stopped", "masked",
+                   R"({drop_ins: {n: "[Service]\nNice=1\n"}})"});
   yaml += Section(dice, "sysctl", {"vm.a", "vm.b"}, {"0", "1"});
   return yaml + Section(dice, "kernel", {"args"}, {"[a=1]", "[a=2, b]", "[-quiet]"});
 }
