@@ -52,7 +52,7 @@ void WarnOfPins(const v1::Preview& preview) {
 void ShowWayBack(const v1::Preview& preview) {
   std::vector<std::string> names;
   for (const std::string& id : WayBackOf(preview))
-    names.push_back(id.empty() ? "having none" : ShortRevision(Printable(id)));
+    names.push_back(id.empty() ? "having no manifest" : ShortRevision(Printable(id)));
   if (names.empty() || preview.is_current()) return;
   PrintNote("the signature also lets nodes go back to " + absl::StrJoin(names, ", "));
 }

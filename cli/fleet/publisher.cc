@@ -28,7 +28,7 @@ absl::StatusOr<ExitCode> Create(const std::string& name) {
   ASSIGN_OR_RETURN(const std::string key, GeneratePublisherKey());
   ASSIGN_OR_RETURN(const PublicKey pin, PublicKeyOf(key));
   RETURN_IF_ERROR(WriteNew(key_path, key, 0600));
-  if (const absl::Status written = WriteNew(pin_path, pin.pem, 0644); !written.ok()) {
+  if (absl::Status written = WriteNew(pin_path, pin.pem, 0644); !written.ok()) {
     unlink(key_path.c_str());
     return written;
   }

@@ -83,8 +83,10 @@ absl::StatusOr<Snippet> Snippet::Prepare(const SnippetOptions& options) {
 
 std::string Snippet::Render(const std::string& token) const {
   if (options_.format == "token") return token + "\n";
-  // A reload of systemd could take the GPUs from running containers, and a new unit needs none.
-  const std::string script = Script(token) + "systemctl enable --no-reload lockstep-agent\n";
+  // On a node that is not new, a reload of systemd could take the GPUs from running containers.
+  const std::string script =
+      absl::StrCat(Script(token), "systemctl enable ",
+                   options_.format == "shell" ? "--no-reload " : "", "lockstep-agent\n");
   if (options_.format == "kickstart")
     return absl::StrCat("%post --erroronfail\n", script, "%end\n");
   const std::string starting = script + "systemctl restart --no-block lockstep-agent\n";
@@ -98,7 +100,7 @@ std::string Snippet::Render(const std::string& token) const {
 }
 
 std::string Snippet::Script(const std::string& token) const {
-  std::string script = "set -eu\numask 022\n";
+  std::string script = "set -eu\numask 022\nexport DEBIAN_FRONTEND=noninteractive\n";
   absl::StrAppend(&script, "mkdir -p ", pins_.empty() ? "/etc/lockstep" : kPublishersPath, "\n");
   for (const PublicKey& pin : pins_) {
     absl::StrAppend(&script, "cat >", kPublishersPath, "/", ShortId(pin), ".pem <<'PIN'\n", pin.pem,

@@ -228,6 +228,13 @@ Diagnostic Explain(const yaml_parser_t& parser, const std::string& file, string_
   }
   const std::vector<string_view> lines = Lines(text);
   const size_t line = parser.problem_mark.line;
+  // It makes a key into text, which fails only on a later line.
+  for (size_t earlier = 0; earlier < std::min(line, lines.size()); ++earlier) {
+    const size_t colon = lines[earlier].find(':');
+    if (colon == string_view::npos || lines[earlier].substr(colon + 1, 2) != "\xc2\xa0") continue;
+    return {.where = {file, static_cast<uint32_t>(earlier + 1), static_cast<uint32_t>(colon + 2)},
+            .message = "a non-breaking space follows this key; replace it with a plain one"};
+  }
   std::string message(problem);
   if (parser.context != nullptr) {
     absl::StrAppend(&message, " ", parser.context);

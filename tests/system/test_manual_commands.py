@@ -15,27 +15,45 @@ BELONGINGS = """
     cp /var/lib/lockstep/controller/ca.pem . && cp ca.pem site-ca.pem
     echo '{name: h100, bios: {smt: on}}' | tee h100.yaml >site.yaml
     echo key >munge.key
-    mkdir -p /backups /mnt/audit /srv/image secrets
+    mkdir -p /backups /mnt/audit /srv/image /etc/lockstep
+    printf 'node,url\\ngpu-18,192.0.2.18\\n' >bmcs.csv
+    install -D -m 600 -o lockstep-controller /dev/stdin /var/lib/lockstep/controller/bmc/site <<END
+user=operator
+password=secret
+END
+    lockstep-controller --data-dir data --listen :7443 2>log &
+    until grep -q listening log; do sleep 1; done; kill $!; wait
+    echo 'wall:$6$salt$hash' >/etc/lockstep/users
+    cp data/ca.key /etc/lockstep/page.key && cp data/ca.pem /etc/lockstep/page.pem
 """
 
 # Commands that cannot succeed here, and how far each must get. Nothing answers outside the guest.
-STOPS = {}
+STOPS = {
+    "waive 'gpu[041-048]'": 'no node is enrolled as "gpu[043-048]"',
+    "label 'gpu[01-64]'": 'no node is enrolled as "gpu[01-64]"',
+    "migrate --data-dir": "db1",
+    "db1,db2": "is in its own lockstep.db",
+}
 
 
 def start_fleet(guest):
-    guest.write("/etc/default/lockstep-controller", "LOCKSTEP_ADVERTISE=127.0.0.1:7443\n")
+    # The usual ports stay free for the manual's own controllers.
+    ports = "LOCKSTEP_LISTEN=127.0.0.1:7000\nLOCKSTEP_ADVERTISE=127.0.0.1:7000\nLOCKSTEP_HTTP=\n"
+    guest.write("/etc/default/lockstep-controller", ports)
     for path in (CHECKOUT / "manifests").rglob("*.yaml"):
         guest.write(f"/root/{path.relative_to(CHECKOUT)}", path.read_bytes())
     guest.sh(f"systemctl start lockstep-controller\n{CONFIG}{BELONGINGS}")
     for name in NODES:
         guest.sh(
             f"""{CONFIG}
-            mkdir -p /srv/{name}/root && cd /srv/{name}
+            mkdir -p /srv/{name}/root/etc && cd /srv/{name}
+            cp /etc/os-release root/etc
             lockstep token create --node {name} --label role=training >token
             systemd-run --same-dir lockstep-agent --root root --state-dir state --join-file token
             """
         )
-    wait_until(lambda: guest.succeeds(f"{CONFIG} lockstep facts {NODES[-1]}"), "the fleet")
+    count = f"{CONFIG} lockstep nodes -o json | grep -c '\"connected\": true'"
+    wait_until(lambda: guest.run(count).stdout == f"{len(NODES)}\n", "the fleet")
 
 
 def as_run(command):
@@ -44,7 +62,11 @@ def as_run(command):
     if re.match(r"lockstep (publish|rollback|apply) ", command):
         return f"{command} --yes"
     if re.match(r"lockstep-\w+ --", command):
-        return f"timeout --preserve-status 3 {command}"
+        ready = "grep -qE 'is listening|is keeping' $log"
+        return f"""log=$(mktemp); {command} 2>$log &
+            until {ready} || ! kill -0 $!; do sleep 0.5; done
+            {ready} && kill $! && wait && exit 0
+            cat $log; exit 1"""
     return command
 
 

@@ -166,7 +166,7 @@ def test_a_controller_does_the_main_job_and_keeps_its_history_through_an_upgrade
         systemctl enable --now lockstep-controller
         mkdir tree && lockstep token create --node inner >token
         systemd-run --same-dir lockstep-agent --root tree --state-dir state --join-file token
-        until lockstep facts inner; do sleep 1; done
+        until lockstep nodes -o json | grep '"connected": true'; do sleep 1; done
         lockstep publish manifests --yes --wait
         lockstep lint /usr/share/lockstep/manifests
         """

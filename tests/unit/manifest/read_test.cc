@@ -56,6 +56,7 @@ TEST(Read, RefusesWithTheCause) {
       {"memlock: unlimited\nmemlock: 1G", "3:1: repeated key \"memlock\" (first on line 2)"},
       {"services: {a: running, a.service: stopped}", "means the same as"},
       {"gpu:\n\tdriver: 550", "spaces, not tabs"},
+      {"gpu:\n  driver:\u00a0550\n  cuda: 12", "3:10: a non-breaking space follows this key"},
       {"gpu:\n  driver: >=550", "in quotes"},
       {"packages: [curl]", "takes a map"},
       {"memlock:", "has no value"},
