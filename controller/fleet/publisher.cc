@@ -155,6 +155,11 @@ absl::StatusOr<Blobs> ReadBlobs(const Snapshot& snapshot, const OpenRevision& re
   return blobs;
 }
 
+// A rollback's dry run has only the one that the revision had before.
+v1::Signature SignatureToShow(const v1::PublishRequest& request, const v1::Preview& preview) {
+  return request.has_signature() ? request.signature() : preview.signature();
+}
+
 bool HasNews(const Scene& scene, const std::string& revision, bool is_rollback) {
   // A new signature, or a new pin, may change its mind.
   const auto distrusts = [](const Member& node) {
@@ -243,11 +248,9 @@ absl::StatusOr<v1::Preview> Publisher::Publish(const Publication& publication) {
     log_.Info(publication.actor, publication.is_rollback ? " rolled back to" : " published",
               " revision ", ShortRevision(id));
   }
-  if (!subjects.empty()) {
-    preview.set_inquiry(
-        inquiries_.Ask(subjects, publication.revision, publication.blobs,
-                       request.has_signature() ? request.signature() : preview.signature()));
-  }
+  if (subjects.empty()) return preview;
+  preview.set_inquiry(inquiries_.Ask(subjects, publication.revision, publication.blobs,
+                                     SignatureToShow(request, preview)));
   return preview;
 }
 
