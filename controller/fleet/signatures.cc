@@ -82,9 +82,11 @@ void DescribeSigning(const Scene& scene, v1::Preview& preview) {
   }
   had.erase(preview.revision());
   // Newest first, since a publisher signs only the first few.
-  const auto& published = scene.fleet.published();
-  for (auto id = published.rbegin(); id != published.rend(); ++id) {
-    if (had.erase(*id) > 0) preview.add_way_back(*id);
+  std::vector<std::string> published(scene.fleet.published().begin(),
+                                     scene.fleet.published().end());
+  std::ranges::reverse(published);
+  for (const std::string& id : published) {
+    if (had.erase(id) > 0) preview.add_way_back(id);
   }
   for (const std::string& id : had) preview.add_way_back(id);
   if (const v1::Signature* signature = SignatureOf(scene.fleet, preview.revision()))

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -112,18 +113,13 @@ class Sqlite final : public Sql {
     return statement;
   }
 
-  // A failed commit leaves its errno only with the file.
+  // SQLite keeps no errno of some failures, so this tries a file of its own.
   bool IsDiskReadOnly() const {
-    if (connection_ == nullptr) return false;
-    int of_database = 0;
-    int of_log = 0;
-    sqlite3_file* log = nullptr;
-    sqlite3_file_control(connection_, "main", SQLITE_FCNTL_LAST_ERRNO, &of_database);
-    sqlite3_file_control(connection_, "main", SQLITE_FCNTL_JOURNAL_POINTER,
-                         static_cast<void*>(&log));
-    if (log != nullptr && log->pMethods != nullptr)
-      log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &of_log);
-    return sqlite3_system_errno(connection_) == EROFS || of_database == EROFS || of_log == EROFS;
+    const std::string probe = path_ + "-probe";
+    const Descriptor file(openat(AT_FDCWD, probe.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    if (!file) return errno == EROFS;
+    unlink(probe.c_str());
+    return false;
   }
 
   absl::Status Check(int code) const {

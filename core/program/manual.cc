@@ -47,7 +47,7 @@ std::string RoffBody(const Outline& command) {
 
 std::string ManPage(const Outline& program) {
   std::string page = absl::StrCat(
-      ".TH ", absl::AsciiStrToUpper(program.path), " 1 \"\" \"Lockstep ", Release(),
+      ".TH ", absl::AsciiStrToUpper(program.path), R"( 1 "" "Lockstep )", Release(),
       "\"\n.ad l\n.nh\n.SH NAME\n", program.path, " \\- ", Roff(program.summary),
       "\n.SH SYNOPSIS\n", RoffBody(program), program.subcommands.empty() ? "" : ".SH COMMANDS\n");
   for (const Outline* command : program.Flattened()) {

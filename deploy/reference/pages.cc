@@ -64,7 +64,7 @@ std::string MarkdownReference(const std::vector<Key>& layer, const std::vector<K
 }
 
 std::string ManReference(const std::vector<Key>& layer, const std::vector<Key>& fleet) {
-  return absl::StrCat(".TH LOCKSTEP-MANIFEST 5 \"\" \"Lockstep ", Release(),
+  return absl::StrCat(R"(.TH LOCKSTEP-MANIFEST 5 "" "Lockstep )", Release(),
                       "\"\n.ad l\n.nh\n.SH NAME\nlockstep\\-manifest \\- what a node must be\n"
                       ".SH DESCRIPTION\nEach YAML document is a layer, or the fleet's document.\n",
                       Roff(kLegend), "\n.SH A LAYER\n", List(layer), ".SH THE FLEET'S DOCUMENT\n",

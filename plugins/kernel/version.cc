@@ -122,18 +122,22 @@ std::vector<std::string> Choosers(const FileReader& files) {
   return paths;
 }
 
+// Where a boot server decides the next kernel.
+absl::Status AssessRunningAlone(const VersionSpec& wanted, const FileReader& files,
+                                Assessment& assessment) {
+  ASSIGN_OR_RETURN(assessment.observed, RunningKernel(files));
+  if (!wanted.Matches(assessment.observed))
+    assessment.AwaitsReboot(assessment.observed, " is running");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status AssessKernelVersion(const std::string& version, Observer& observer,
                                  Assessment& assessment) {
   ASSIGN_OR_RETURN(const VersionSpec wanted, VersionSpec::Parse(version));
   const FileReader& files = observer.files();
-  if (observer.diskless()) {
-    ASSIGN_OR_RETURN(assessment.observed, RunningKernel(files));
-    if (!wanted.Matches(assessment.observed))
-      assessment.AwaitsReboot(assessment.observed, " is running");
-    return absl::OkStatus();
-  }
+  if (observer.diskless()) return AssessRunningAlone(wanted, files, assessment);
 
   const absl::StatusOr<NextBootKernel> next = FindNextBootKernel(files);
   const bool next_is_right = next.ok() && wanted.Matches(next->release);

@@ -173,7 +173,7 @@ std::string ToolFor(const Order& order, const FileReader& files) {
 bool LetsOthersIn(const FileInfo& info, bool is_above) {
   const uint32_t others = info.group == 0 ? S_IWOTH : S_IWOTH | S_IWGRP;
   return info.type == FileType::kDirectory && (info.mode & others) != 0 &&
-         !(is_above && (info.mode & S_ISVTX) != 0);
+         (!is_above || (info.mode & S_ISVTX) == 0);
 }
 
 // Whose the environment is, or is to be. Nothing if root must keep out of it.

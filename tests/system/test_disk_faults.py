@@ -18,7 +18,7 @@ MANIFEST = """
     mode: enforce
     files: {/etc/a: {content: new a}, /etc/gone: absent, /etc/new/b: {secret: b}}
 """
-AT_ONCE = 8
+AT_ONCE = 4
 
 faults = pytest.mark.parametrize("fault", Fault, ids=lambda fault: fault.value)
 
@@ -29,7 +29,7 @@ def for_each_change(trial):
         for first in itertools.count(1, AT_ONCE):
             if not all(list(pool.map(trial, range(first, first + AT_ONCE)))):
                 break
-    assert first > 3 * AT_ONCE, "most changes went unseen"
+    assert first > 24, "most changes went unseen"
 
 
 def names_the_cause(text, fault):

@@ -7,7 +7,7 @@ import pytest
 
 from support.needs import needs_root
 from support.programs import lockstep
-from support.tree import Link
+from support.tree import Link, describe
 
 pytestmark = needs_root
 
@@ -24,14 +24,14 @@ def run(root, manifests):
     (root / "/team").chmod(0o775)
     (root / "/shared").chmod(0o1777)
     manifests.write("secrets/key", "secret")
-    before = root.snapshot()["/etc/shadow"]
+    before = describe(root / "/etc/shadow")
 
     def local(command, settings):
         manifest = manifests.write("m.yaml", f"{{name: m, {settings}}}")
         options = ["--yes", "--allow", "restart"] if command == "apply" else []
         options += ["--root", root.path, "--secrets", manifests / "secrets", "-o", "json"]
         outcome = lockstep(command, manifest, *options)
-        assert root.snapshot()["/etc/shadow"] == before and "hunter2" not in repr(outcome)
+        assert describe(root / "/etc/shadow") == before and "hunter2" not in repr(outcome)
         copies = (root / "/var/lib/lockstep").rglob("*")
         assert not any(path.is_file() and b"hunter2" in path.read_bytes() for path in copies)
         return outcome

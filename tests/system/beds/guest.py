@@ -12,7 +12,7 @@ from beds.channel import Channel
 from beds.debian import Recipe, disk_image
 from beds.network import GUEST_ADDRESS, TAP, Network
 from support.daemon import Daemon
-from support.programs import Outcome, run
+from support.programs import DEADLINE, Outcome, run
 from support.tree import unindent
 from support.waiting import wait_until
 
@@ -21,6 +21,9 @@ UNWANTED_UNITS = (
     "apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer fstrim.timer "
     "systemd-tmpfiles-clean.timer e2scrub_reap.service getty.target serial-getty@ttyS0.service"
 )
+
+# An emulated machine that shares its core takes minutes to make an initramfs.
+EMULATED_DEADLINE = 3 * DEADLINE
 
 KERNEL_ARGUMENTS = (
     "rw console=ttyS0 quiet net.ifnames=0 mitigations=off fsck.mode=skip noresume cryptomgr.notests"
@@ -190,7 +193,7 @@ class Guest(Daemon):
             status: dict[str, str] = agent.call("guest-exec-status", process)
             return status if status["exited"] else None
 
-        end = wait_until(ended, f"the guest to finish: {script}")
+        end = wait_until(ended, f"the guest to finish: {script}", EMULATED_DEADLINE)
         stdout, stderr = (
             base64.b64decode(end.get(stream, "")).decode(errors="replace")
             for stream in ("out-data", "err-data")
