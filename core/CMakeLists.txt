@@ -43,3 +43,7 @@ foreach(catalog_file IN LISTS catalog_files)
     CONTENT "R\"yaml(@catalog@)yaml\"\n" @ONLY)
 endforeach()
 lockstep_library(lockstep_matrix FOLDER matrix USES lockstep_manifest)
+
+# dtl 1.20 has an error in a member that nothing uses, which Clang would otherwise insist on.
+set_source_files_properties(report/diff.cc PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fdelayed-template-parsing>)
