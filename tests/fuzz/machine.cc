@@ -113,6 +113,7 @@ class Bench {
     for (const auto verb : {UnitWriter::Verb::kEnable, UnitWriter::Verb::kStart})
       Require(machine_.systemd.Do(verb, firewall + ".service").ok(), "the firewall starts");
     Learn();
+    if (firewall == "nftables") LearnOfKernel();
   }
 
   std::vector<Parser> Parsers() {
@@ -136,7 +137,7 @@ class Bench {
     is_program ? void(output_.emplace(path, content)) : machine_.disk.Put(path, content);
     survey_.Assess(readers);
     for (const Survey::Item* item : readers) ResultOf(*item);
-    if (IsOfKernel(path)) CaptureWithPlugins(machine_);
+    if (readers.empty()) CaptureWithPlugins(machine_);
     is_program ? output_.reset() : machine_.disk.Put(path, before);
   }
 
@@ -159,14 +160,36 @@ class Bench {
       }
     }
     learning_ = nullptr;
-    // Reads of the kernel's files are not noted. One of each name stands for its like.
+  }
+
+  // Reads of the kernel's files are not noted. One of each name stands for its like.
+  void LearnOfKernel() {
     std::set<std::string> names;
     for (const auto& [path, description] : machine_.disk.Snapshot()) {
       const absl::StatusOr<FileInfo> info = machine_.disk.Stat(path);
       if (!IsOfKernel(path) || info->type != FileType::kRegular ||
           !names.emplace(BaseName(path)).second)
         continue;
-      for (Survey::Item* item : survey_.All()) Note(path, machine_.disk.Text(path), item);
+      LearnByGarbling(path);
+    }
+  }
+
+  void LearnByGarbling(const std::string& path) {
+    const std::string content = machine_.disk.Text(path);
+    sources_[path].seeds = {content};
+    const Survey::Scope all = survey_.All();
+    const auto results = [&](const std::string& text) {
+      machine_.disk.Put(path, text);
+      survey_.Assess(all);
+      std::vector<std::string> serialised;
+      for (const Survey::Item* item : all)
+        serialised.push_back(ResultOf(*item).SerializeAsString());
+      return serialised;
+    };
+    const std::vector<std::string> garbled = results("?");
+    const std::vector<std::string> sound = results(content);
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (garbled[i] != sound[i]) Note(path, content, all[i]);
     }
   }
 
