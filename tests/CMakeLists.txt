@@ -3,6 +3,7 @@ include(GoogleTest)
 
 add_subdirectory(nvml)
 add_subdirectory(faults)
+add_subdirectory(threads)
 add_subdirectory(crowd)
 add_subdirectory(model)
 add_subdirectory(unit)
