@@ -1,13 +1,13 @@
 #include "core/catalog/firmware_version.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
+#include "core/catalog/relation.h"
 #include "core/catalog/version.h"
 
 namespace lockstep {
@@ -20,8 +20,6 @@ struct Spelling {
   std::string number;
   Strings names;
 };
-
-enum Relation : uint8_t { kOlder = 1, kSame = 2, kNewer = 4 };
 
 struct Bound {
   unsigned accepted = kSame;  // Relation bits
@@ -142,23 +140,12 @@ std::optional<bool> Meets(const Spelling& actual, const Bound& bound) {
 }
 
 absl::StatusOr<std::vector<Bound>> ParseBounds(string_view text) {
-  static constexpr std::array<std::pair<const char*, unsigned>, 8> kOperators = {{
-      {">=", kNewer | kSame},
-      {"<=", kOlder | kSame},
-      {"!=", kOlder | kNewer},
-      {"==", kSame},
-      {">", kNewer},
-      {"<", kOlder},
-      {"=", kSame},
-      {"", kSame},
-  }};
   absl::Status refusal = absl::InvalidArgumentError(absl::StrCat(
       Quote(text), " is not a firmware version; write it as its vendor does, or as a range such ",
       R"(as ">=1.4, <2")"));
   std::vector<Bound> bounds;
   for (string_view rest = Trim(text); !rest.empty(); rest = Trim(absl::StripPrefix(rest, ","))) {
-    const auto* relation = std::ranges::find_if(
-        kOperators, [&](const auto& entry) { return absl::ConsumePrefix(&rest, entry.first); });
+    const Comparison comparison = Comparison::Take(rest);
     string_view version = rest.substr(0, rest.find_first_of(",<>=!"));
     rest.remove_prefix(version.size());
     version = absl::StripSuffix(absl::StripSuffix(Trim(version), ".x"), ".*");
@@ -168,7 +155,7 @@ absl::StatusOr<std::vector<Bound>> ParseBounds(string_view text) {
         !(HasDigit(spelling.number) || std::ranges::any_of(spelling.names, HasDigit))) {
       return refusal;
     }
-    bounds.push_back({relation->second, std::move(spelling)});
+    bounds.push_back({comparison.accepted, std::move(spelling)});
   }
   // Two plain versions, or a decimal comma (1,4), could match nothing at all.
   if (bounds.empty() || std::ranges::count(bounds, unsigned{kSame}, &Bound::accepted) > 1) {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/catalog/relation.h"
 
 namespace lockstep {
 namespace {
@@ -131,24 +132,13 @@ int CompareVersions(string_view a, string_view b) {
 }
 
 absl::StatusOr<VersionSpec> VersionSpec::Parse(string_view text) {
-  static constexpr std::array<std::pair<const char*, unsigned>, 8> kOperators = {{
-      {">=", kNewer | kSame},
-      {"<=", kOlder | kSame},
-      {"!=", kOlder | kNewer},
-      {"==", kSame},
-      {">", kNewer},
-      {"<", kOlder},
-      {"=", kSame},
-      {"", kSame},
-  }};
   const auto refusal = [&] {
     return absl::InvalidArgumentError(absl::StrCat(
         Quote(text), R"( is not a version; write one such as 550.90 or ">=550.90, <551")"));
   };
   VersionSpec spec;
   for (string_view rest = Trim(text); !rest.empty();) {
-    const auto& [symbol, accepted] = *std::ranges::find_if(
-        kOperators, [&](const auto& entry) { return absl::ConsumePrefix(&rest, entry.first); });
+    const auto [symbol, accepted] = Comparison::Take(rest);
     rest = Trim(rest);
     if (!rest.empty() && absl::StrContains("RrVv", rest[0])) rest.remove_prefix(1);
     string_view version = TakeWhile(rest, [](char c) { return c != ',' && c != ' '; });
@@ -157,7 +147,7 @@ absl::StatusOr<VersionSpec> VersionSpec::Parse(string_view text) {
         absl::StrContains(".-:", version.back()) || absl::StrContains(version, "..")) {
       return refusal();
     }
-    spec.bounds_.push_back({accepted == kSame ? "" : symbol, accepted, std::string(version)});
+    spec.bounds_.push_back({symbol, accepted, std::string(version)});
     TakeWhile(rest, [](char c) { return c == ',' || c == ' '; });
   }
   // Two plain versions, or a decimal comma (12,4), could match nothing at all.

@@ -34,7 +34,6 @@ class VersionSpec {
   std::string ToString() const;
 
  private:
-  enum Relation : uint8_t { kOlder = 1, kSame = 2, kNewer = 4 };
   struct Bound {
     string_view symbol;
     unsigned accepted;  // Relation bits
