@@ -81,8 +81,10 @@ absl::Status PrintTroubles(Client& client, const Progress& progress) {
   ASSIGN_OR_RETURN(const v1::NodeList list, client.ListNodes(request));
   for (const v1::Node& node : list.nodes()) {
     const std::string prefix = absl::StrCat("  ", node.record().name(), ": ");
+    // A rejection is among its notes.
     if (const auto reason = progress.reasons.find(node.record().name());
-        reason != progress.reasons.end())
+        reason != progress.reasons.end() &&
+        (node.rejection().empty() || !reason->second.ends_with(node.rejection())))
       PrintNote(prefix + reason->second);
     for (const std::string& note : node.notes()) PrintNote(prefix + note);
     for (const v1::Result& result : node.results()) {
