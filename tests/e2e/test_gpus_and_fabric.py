@@ -20,18 +20,6 @@ def data(shared):
     return shared / "data/node"
 
 
-@pytest.fixture
-def verdict(root, manifests):
-    root.write("/proc/cmdline", "quiet\n")
-
-    def of(settings):
-        manifest = manifests.write("m.yaml", f"{{name: m, {settings}}}")
-        (result,) = lockstep("check", manifest, "--root", root, "-o", "json").results.values()
-        return f"{result['state']}: {result['observed']}: {result['detail']}"
-
-    return of
-
-
 def plug(root, address, ids="10de:2330", kind="0302", **files):
     vendor, device = ids.split(":")
     files |= {"vendor": f"0x{vendor}", "device": f"0x{device}", "class": f"0x{kind}00"}

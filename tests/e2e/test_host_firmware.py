@@ -45,26 +45,6 @@ def add_device(root, path, kind, best=32, now=32, bars=(), controls=None):
 
 
 @pytest.fixture
-def check(root, manifests):
-    root.write("/proc/cmdline", "quiet\n")
-
-    def run(settings):
-        manifest = manifests.write("m.yaml", f"{{name: m, {settings}}}")
-        return lockstep("check", manifest, "--root", root, "-o", "json")
-
-    return run
-
-
-@pytest.fixture
-def verdict(check):
-    def of(settings):
-        (result,) = check(settings).results.values()
-        return f"{result['state']}: {result['observed']}: {result['detail']}"
-
-    return of
-
-
-@pytest.fixture
 def server(root):
     for depth in (1, 2, 3):
         add_device(root, PATH[:depth], BRIDGE, controls={} if depth == 2 else {ACS: 0})

@@ -15,26 +15,6 @@ def data(shared):
     return shared / "data/node"
 
 
-@pytest.fixture
-def check(root, manifests):
-    root.write("/proc/cmdline", "quiet\n")
-
-    def run(settings):
-        manifest = manifests.write("m.yaml", f"{{name: m, {settings}}}")
-        return lockstep("check", manifest, "--root", root, "-o", "json")
-
-    return run
-
-
-@pytest.fixture
-def verdict(check):
-    def of(settings):
-        (result,) = check(settings).results.values()
-        return f"{result['state']}: {result['observed']}: {result['detail']}"
-
-    return of
-
-
 EVERYTHING = (
     "hardware: {cpus: 2, memory: 1TiB, disks: {a: 1}, raid: {a: {level: [1]}}},"
     "health: {memory: on, disks: on, raid: on, sensors: on}"

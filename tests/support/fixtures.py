@@ -11,7 +11,7 @@ from support.bmc_node import BmcNode
 from support.daemon import Daemon
 from support.fleet import Agent, Controller
 from support.needs import require_root, require_shared
-from support.programs import SHARED
+from support.programs import SHARED, Outcome, lockstep
 from support.tree import Tree
 
 
@@ -35,6 +35,29 @@ def root(tmp_path: Path) -> Tree:
 @pytest.fixture
 def manifests(tmp_path: Path) -> Tree:
     return Tree(tmp_path / "manifests")
+
+
+@pytest.fixture
+def check(root: Tree, manifests: Tree) -> Callable[[str], Outcome]:
+    """check("memlock: unlimited") audits `root`, as a machine that runs."""
+    root.write("/proc/cmdline", "quiet\n")
+
+    def run(settings: str) -> Outcome:
+        manifest = manifests.write("m.yaml", f"{{name: m, {settings}}}")
+        return lockstep("check", manifest, "--root", root.path, "-o", "json")
+
+    return run
+
+
+@pytest.fixture
+def verdict(check: Callable[[str], Outcome]) -> Callable[[str], str]:
+    """Gives "STATE: OBSERVED: DETAIL" of the one setting that it checks."""
+
+    def of(settings: str) -> str:
+        (result,) = check(settings).results.values()
+        return f"{result['state']}: {result['observed']}: {result['detail']}"
+
+    return of
 
 
 @pytest.fixture
