@@ -2,7 +2,8 @@
 option(LOCKSTEP_LIBFUZZER "Link the fuzz targets with libFuzzer" OFF)
 
 add_library(fuzz_driver OBJECT driver.cc)
-target_link_libraries(fuzz_driver PUBLIC lockstep_sim lockstep_cli_fleet lockstep_redfish lockstep_web)
+target_link_libraries(fuzz_driver
+  PUBLIC lockstep_sim lockstep_bmc lockstep_cli_fleet lockstep_web)
 target_compile_options(fuzz_driver PUBLIC ${LOCKSTEP_WARNINGS})
 if(LOCKSTEP_LIBFUZZER)
   target_compile_definitions(fuzz_driver PRIVATE LOCKSTEP_LIBFUZZER)

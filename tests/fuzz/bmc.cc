@@ -1,6 +1,12 @@
-// All that a BMC answers: a line for each resource, with its path and its JSON.
+// All that a BMC answers, as a line for each resource with its path and JSON; and how one is
+// reached.
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 
 #include "absl/strings/strip.h"
+#include "controller/bmc/logins.h"
 #include "core/redfish/inspection.h"
 #include "core/redfish/server.h"
 #include "tests/fuzz/everything.h"
@@ -63,11 +69,29 @@ void Url(const std::string& text) {
   redfish::Connection::Open(access).IgnoreError();
 }
 
+bool Login(const std::string& text) {
+  namespace fs = std::filesystem;
+  std::string folder = fs::temp_directory_path() / "lockstep-fuzz-XXXXXX";
+  Require(mkdtemp(folder.data()) != nullptr, "there is a scratch folder");
+  std::ofstream(folder + "/login") << text;
+  fs::permissions(folder + "/login", fs::perms::owner_read);
+  v1::BmcAddress address;
+  address.set_credential("login");
+  address.set_url("https://192.0.2.7");
+  const bool accepted = BmcLogins(folder, "key").For(address).ok();
+  fs::remove_all(folder);
+  return accepted;
+}
+
 }  // namespace
 
 std::vector<Parser> MakeParsers() {
   Require(Audit(kResources), "the seed leads as far as the BIOS");
-  return {{"resources", Audit, {kResources}}, {"url", Url, {"http://[::1]:8443/redfish/v1/"}}};
+  const std::string login = "# a\r\nuser=a\npassword=b=c\nhosts=*.example, 192.0.2.0/24\n";
+  Require(Login(login), "the seed is a login");
+  return {{"resources", Audit, {kResources}},
+          {"url", Url, {"http://[::1]:8443/redfish/v1/"}},
+          {"login", Login, {login}}};
 }
 
 }  // namespace lockstep::fuzz

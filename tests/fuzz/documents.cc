@@ -3,9 +3,11 @@
 #include <sqlite3.h>
 #include <sys/mman.h>
 
+#include <span>
 #include <sstream>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "agent/spool.h"
 #include "cli/common/csv.h"
@@ -30,8 +32,9 @@
 #include "plugins/firewall/trial.h"
 #include "plugins/health/xid_ledger.h"
 #include "plugins/pytorch/executable_stack.h"
+#include "plugins/pytorch/installer.h"
 #include "tests/fuzz/target.h"
-#include "tests/sim/memory_files.h"
+#include "tests/sim/machine.h"
 #include "tests/support/recording_log.h"
 #include "tests/support/virtual_time.h"
 
@@ -53,12 +56,14 @@ auto Reading(const char* path, auto read) {
   };
 }
 
-std::string RpmDatabaseWith(const std::string& header) {
+std::string Blob(string_view bytes) {
+  return absl::StrCat("x'", absl::BytesToHexString(bytes), "'");
+}
+
+std::string SqliteFileOf(const std::string& statements) {
   sqlite3* database = nullptr;
   sqlite3_open(":memory:", &database);
-  const std::string script = absl::StrCat(
-      "PRAGMA page_size = 512; CREATE TABLE Packages (hnum INTEGER PRIMARY KEY, blob BLOB);",
-      "INSERT INTO Packages VALUES (1, x'", absl::BytesToHexString(header), "')");
+  const std::string script = "PRAGMA page_size = 512;" + statements;
   Require(sqlite3_exec(database, script.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK, script);
   sqlite3_int64 size = 0;
   unsigned char* bytes = sqlite3_serialize(database, "main", &size, 0);
@@ -68,11 +73,66 @@ std::string RpmDatabaseWith(const std::string& header) {
   return file;
 }
 
+std::string RpmDatabaseWith(const std::string& header) {
+  return SqliteFileOf(absl::StrCat("CREATE TABLE Packages (hnum INTEGER PRIMARY KEY, blob BLOB);",
+                                   "INSERT INTO Packages VALUES (1, ", Blob(header), ")"));
+}
+
 void Rpm(const std::string& header, const std::string& log) {
   sim::MemoryFiles files;
   files.Put(kRpmDatabase, RpmDatabaseWith(header));
   files.Put(absl::StrCat(kRpmDatabase, "-wal"), log);
   RpmDatabase(files).Headers().IgnoreError();
+}
+
+// A line for each column of one package's transaction.
+bool DnfHistory(const std::string& text, const std::string& rpm_header) {
+  std::vector<string_view> lines = Lines(text);
+  lines.resize(10);
+  const auto columns = [&](size_t first, size_t count) {
+    return absl::StrJoin(std::span(lines).subspan(first, count), ", ",
+                         [](std::string* out, string_view line) {
+                           absl::StrAppend(out, "CAST(", Blob(line), " AS TEXT)");
+                         });
+  };
+  sim::MemoryFiles files;
+  files.Put(kRpmDatabase, RpmDatabaseWith(rpm_header));
+  files.Put("/etc/passwd", "ada:x:1000:1000::/:\n");
+  files.Put("/var/lib/dnf/history.sqlite",
+            SqliteFileOf(
+                absl::StrCat("CREATE TABLE trans (id, dt_begin, dt_end, user_id, cmdline);"
+                             "CREATE TABLE trans_item (trans_id, item_id, state, action INTEGER);"
+                             "CREATE TABLE rpm (item_id, name, arch, epoch, version, release);"
+                             "INSERT INTO trans VALUES (1, ",
+                             columns(0, 4),
+                             ");"
+                             "INSERT INTO trans_item VALUES (1, 1, 1, ",
+                             columns(4, 1),
+                             ");"
+                             "INSERT INTO rpm VALUES (1, ",
+                             columns(5, 5), ")")));
+  return !ReadDnfHistory(files, "x86_64").value_or(PackageHistory()).empty();
+}
+
+// The text is what pip or conda prints, whatever it is asked. Gives whether a download follows.
+bool Installer(const std::string& text) {
+  sim::MemoryMachine machine;
+  for (const char* program : {"/env/bin/python", "/env/bin/conda"}) {
+    machine.disk.Put(program, "");
+    machine.programs[program] = [&](const Program&) { return SubprocessResult{0, text}; };
+  }
+  machine.disk.Put("/env/conda-meta/history", text);
+  HostWriter writer = machine.OpenWriter().value();
+  const auto owner = pytorch::Owner::Become(0, "/scratch", machine, writer).value();
+  machine.disk.Put("/scratch/torch-2.3.1-any.whl", "");
+  const pytorch::Order order{.version = VersionSpec::Parse("2.3").value(),
+                             .builds = {.branch = 550},
+                             .environment = {.path = "/env"}};
+  const auto downloads = [](const std::unique_ptr<pytorch::Installer>& installer) {
+    const auto offers = installer->Offers();
+    return offers.ok() && !offers->empty() && installer->Fetch(offers->front()).ok();
+  };
+  return downloads(NewPip(order, owner, "/scratch")) || downloads(NewConda(order, owner).value());
 }
 
 void Elf(const std::string& bytes) {
@@ -154,6 +214,15 @@ std::vector<Parser> MakeParsers() {
   const auto read_history = [](const FileReader& files) {
     ReadAptHistory(files, "amd64").IgnoreError();
   };
+  const std::string transaction = "5\n9\n1000\nupgrade a\n6\na\ni686\n1\n2\n3.el9\n";
+  const std::string pip =
+      "Available versions: 2.3.1+cu121, 2.2.0\nWould install torch-2.3.1 a-b-1.0\n"
+      "__version__ = '2.3.1+cu121'\ncuda = '12.1'\n";
+  const std::string conda = R"(# cmd: /env/bin/conda create
+{"pytorch": [{"version": "2.3.1", "build": "cuda120_py312_0"}], "message": "m",
+ "actions": {"LINK": [{"name": "A_b", "version": "1"}], "UNLINK": [{"name": "c"}]}})";
+  Require(DnfHistory(transaction, header) && Installer(pip) && Installer(conda),
+          "these seeds lead to the end");
   return {
       {"apt",
        [](auto& text) { ParseAptOffers(text), ParseAptSimulation(text), AptComplaint(text); },
@@ -184,6 +253,8 @@ std::vector<Parser> MakeParsers() {
        Reading("/etc/dnf/modules.d/a.module",
                [](auto& files) { ReadEnabledStreams(files).IgnoreError(); }),
        {"[a]\nname=a\nstream=550-dkms\nstate=enabled\n"}},
+      {"dnf history", [header](auto& text) { DnfHistory(text, header); }, {transaction}},
+      {"pip and conda", Installer, {pip, conda}},
       {"sign-in", SignInWith, {"Basic YTpi\na:$5$salt$hash\n"}},
       {"rpm header", [](auto& bytes) { Rpm(bytes, ""); }, {header}},
       {"rpm log",

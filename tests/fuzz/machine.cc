@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/base/path.h"
 #include "core/engine/survey.h"
 #include "plugins/capture.h"
@@ -75,6 +77,15 @@ Texts MoreOutputs() {
 }
 
 bool IsOfKernel(string_view path) { return IsBelow(path, "/sys") || IsBelow(path, "/proc"); }
+
+// The path without the numbers that tell one device or process from another.
+std::string KindOf(const std::string& path) {
+  const std::vector<string_view> names = absl::StrSplit(path, '/');
+  return absl::StrJoin(names, "/", [](std::string* out, string_view name) {
+    absl::StrAppend(out, name.empty() || absl::ascii_isdigit(name[0]) ? "" : name);
+    std::erase_if(*out, absl::ascii_isdigit);
+  });
+}
 
 class Bench {
  public:
@@ -162,15 +173,13 @@ class Bench {
     learning_ = nullptr;
   }
 
-  // Reads of the kernel's files are not noted. One of each name stands for its like.
+  // Reads of the kernel's files are not noted. One of each kind stands for its like.
   void LearnOfKernel() {
-    std::set<std::string> names;
+    std::set<std::string> kinds;
     for (const auto& [path, description] : machine_.disk.Snapshot()) {
       const absl::StatusOr<FileInfo> info = machine_.disk.Stat(path);
-      if (!IsOfKernel(path) || info->type != FileType::kRegular ||
-          !names.emplace(BaseName(path)).second)
-        continue;
-      LearnByGarbling(path);
+      if (IsOfKernel(path) && info->type == FileType::kRegular && kinds.insert(KindOf(path)).second)
+        LearnByGarbling(path);
     }
   }
 
