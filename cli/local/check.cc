@@ -1,6 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "absl/debugging/leak_check.h"
 #include "absl/strings/str_join.h"
 #include "cli/common/console.h"
 #include "cli/common/heap.h"
@@ -65,7 +64,8 @@ absl::StatusOr<ExitCode> Check(const Options& options) {
   Progress silent;
   ASSIGN_OR_RETURN(std::unique_ptr<LocalSurvey> taken, LocalSurvey::Take(options.target, silent));
   // The process is about to end, and freeing a large survey would take a tenth of its time.
-  LocalSurvey* const local = absl::IgnoreLeak(taken.release());
+  static LocalSurvey* local = nullptr;
+  local = taken.release();
   const std::vector<v1::Result> results = local->Results();
   if (options.nhc) {
     // A scheduler would take the status of 0 for a clean bill of health, and lift its drain.
