@@ -97,7 +97,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Address& address, Fl
                                                       const CertificateAuthority& authority,
                                                       const Clock& clock, Executor& executor,
                                                       Log& log) {
-  QuietenGrpc();
+  SetUpGrpc();
   ASSIGN_OR_RETURN(const auto tls, MakeTls(authority));
   ASSIGN_OR_RETURN(auto sender, EventLoop::Create());
   auto server = std::make_unique<GrpcServer>(fleet, bmcs, auditor, issuer, authority, clock,

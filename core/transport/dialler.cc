@@ -38,7 +38,7 @@ void KeepMostTelling(absl::Status& kept, const absl::Status& failure) {
 
 }  // namespace
 
-Dialler::Dialler(const Clock& clock) : clock_(clock) { QuietenGrpc(); }
+Dialler::Dialler(const Clock& clock) : clock_(clock) { SetUpGrpc(); }
 
 absl::StatusOr<Connection> Dialler::Connect(const v1::Credentials& credentials) {
   const auto tls = grpc::SslCredentials({.pem_root_certs = credentials.authority_pem(),

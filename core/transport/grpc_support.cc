@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "absl/synchronization/mutex.h"
 #include "core/base/text.h"
 
 namespace lockstep {
@@ -20,8 +21,11 @@ grpc::Status ToGrpc(const absl::Status& status) {
           Abbreviate(status.message(), kLargestMetadata / 4)};
 }
 
-void QuietenGrpc() {
+void SetUpGrpc() {
   if (secure_getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+  // Debian builds Abseil to track the order of all locks under one of its own, and to abort the
+  // program at what might be a cycle.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
 }  // namespace lockstep

@@ -16,7 +16,7 @@ absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);
 
 // Silences gRPC's own log, which repeats what our messages say better, unless GRPC_VERBOSITY is
-// set.
-void QuietenGrpc();
+// set, and turns off the debugging of its locks.
+void SetUpGrpc();
 
 }  // namespace lockstep

@@ -31,7 +31,7 @@ Identities::Identities(const std::string& data_dir)
           CertificateAuthority::Load(ReadNamedFile(data_dir + "/ca.key", 1 << 20).value()).value()),
       key_(KeepKey(data_dir + "/load.key")),
       public_key_(PublicKeyOf(key_).value()) {
-  QuietenGrpc();
+  SetUpGrpc();
 }
 
 std::string Identities::NameOf(uint32_t number) { return absl::StrFormat("load%05d", number); }

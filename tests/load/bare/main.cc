@@ -14,6 +14,7 @@
 
 #include "core/base/descriptor.h"
 #include "core/pki/authority.h"
+#include "core/transport/grpc_support.h"
 #include "proto/agent.grpc.pb.h"
 
 namespace lockstep {
@@ -94,6 +95,7 @@ void Hold(const std::string& address, const grpc::SslCredentialsOptions& own) {
 
 int Run(std::span<char*> words) {
   if (words.size() != 4) return 1;
+  SetUpGrpc();
   const bool serves = words[1] == string_view("server");
   const auto authority =
       CertificateAuthority::Load(ReadNamedFile(words[2], 1 << 20).value()).value();
