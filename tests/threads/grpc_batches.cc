@@ -1,4 +1,5 @@
-// A batch of operations starts before it completes. gRPC orders the two without a lock.
+// A batch of operations starts, completes, and is then taken from its queue. gRPC orders the three
+// without a lock.
 
 #include <grpc/grpc.h>
 
@@ -31,7 +32,17 @@ End EndBatch asm("__wrap__Z14grpc_cq_end_opP21grpc_completion_queuePvN4absl7debi
 void EndBatch(grpc_completion_queue* queue, void* tag, absl::Status status, Done* done,
               void* argument, grpc_cq_completion* storage, bool internal) {
   Acquired(tag);
+  Releasing(tag);
   RealEndBatch(queue, tag, std::move(status), done, argument, storage, internal);
+}
+
+using Next = grpc_event(grpc_completion_queue*, gpr_timespec, void*);
+Next RealNextEvent asm("__real_grpc_completion_queue_next");
+Next NextEvent asm("__wrap_grpc_completion_queue_next");
+grpc_event NextEvent(grpc_completion_queue* queue, gpr_timespec deadline, void* reserved) {
+  const grpc_event event = RealNextEvent(queue, deadline, reserved);
+  if (event.type == GRPC_OP_COMPLETE) Acquired(event.tag);
+  return event;
 }
 
 }  // namespace lockstep
