@@ -45,6 +45,8 @@ absl::StatusOr<std::string> CanonicalPath(string_view text) {
     if (part != ".") path.append(1, '/').append(part.data(), part.size());
   }
   if (path.empty() || path.size() > 4000) return Refuse(text, "a path that can be managed");
+  // Read again, it would be trimmed, and name another file.
+  if (Trim(path) != path) return Refuse(text, "a usable path; remove the space from its end");
   return path;
 }
 

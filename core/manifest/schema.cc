@@ -91,7 +91,13 @@ absl::StatusOr<std::string> CanonicalValue(const Field& field, string_view text)
     ASSIGN_OR_RETURN(const EnumValue* value, ParseEnum(*holder.enum_type(), text));
     return Spelling(*value);
   }
-  return CanonicalText(RulesOf(field).format(), text);
+  const v1::Format format = RulesOf(field).format();
+  if (holder.cpp_type() == Field::CPPTYPE_UINT32 && format == v1::FORMAT_TEXT) {
+    if (uint32_t number = 0; absl::SimpleAtoi(text, &number)) return absl::StrCat(number);
+    return absl::InvalidArgumentError(
+        absl::StrCat(Quote(text), " is not a whole number, such as 2"));
+  }
+  return CanonicalText(format, text);
 }
 
 absl::StatusOr<std::string> CanonicalKey(const Field& map, string_view key) {

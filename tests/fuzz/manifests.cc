@@ -76,7 +76,8 @@ std::vector<Parser> MakeParsers() {
        FleetDocument,
        {"kind: fleet\nracks: {power: 40kW, limits: {r7: 6.5kW}}\nrollout: {canary: 1, "
         "max_unavailable: 5%, soak: 10m, windows: [Mon-Fri 22:00-06:00], drain: slurm, "
-        "validate: {a: {run: [/bin/true], match: {b: c}}}, quarantine: [health]}\n"}},
+        "validate: {a: {run: [/bin/true], match: {b: c}}}, quarantine: [health]}\n",
+        "kind: fleet\nrollout: {canary: two}\n"}},
       {"matrix", Matrix, {std::string(kMatrix)}},
       {"recipes", Recipes, {std::string(kRecipes)}},
       {"config",

@@ -88,7 +88,7 @@ std::vector<Parser> MakeParsers() {
   const std::vector<std::string> typed = absl::StrSplit(
       "R550|>=8|0o644|/etc/a|64 GiB|a.service|net/ipv4/a|https://a.example:1/b|-a=b|6.5kW|"
       "1200-1980MHz|3g.40gb|25°C|60%|400Gb/s|4800MT/s|gen5 x16|7.68TB|6817-6819|"
-      "2001:db8::/32|192.0.2.0/24|ib*|2.0GHz|1h30m|Mon-Fri 22:00-06:00",
+      "2001:db8::/32|192.0.2.0/24|ib*|2.0GHz|1h30m|Mon-Fri 22:00-06:00|/a /",
       '|');
   for (int number = v1::Format_MIN; number <= v1::Format_MAX; ++number) {
     const auto format = static_cast<v1::Format>(number);

@@ -4,11 +4,14 @@
 #include "core/manifest/formats.h"
 #include "core/manifest/host_list.h"
 #include "core/manifest/match.h"
+#include "core/manifest/schema.h"
+#include "proto/fleet.pb.h"
 
 namespace lockstep {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 bool Matches(string_view spec, string_view version) {
   return VersionSpec::Parse(spec).value().Matches(version);
@@ -72,10 +75,18 @@ TEST(Formats, HaveOneSpelling) {
             "/proc/sys/net/ipv4/conf/ib0.8001/rp_filter");
 }
 
+TEST(Formats, ANumberIsWholeAndFits) {
+  const Field& canary = *v1::FleetPolicy().rollout().GetDescriptor()->FindFieldByName("canary");
+  EXPECT_EQ(CanonicalValue(canary, " 02").value(), "2");
+  for (const char* text : {"two", "", "-1", "5%", "1.5", "4294967296"})
+    EXPECT_THAT(CanonicalValue(canary, text).status().ToString(), HasSubstr("not a whole number"));
+}
+
 TEST(Formats, RefuseWhatCouldReachElsewhere) {
   const std::vector<std::pair<v1::Format, string_view>> bad = {{v1::FORMAT_PATH, "etc/motd"},
                                                                {v1::FORMAT_PATH, "/etc/../x"},
                                                                {v1::FORMAT_PATH, "/"},
+                                                               {v1::FORMAT_PATH, "/etc/a /"},
                                                                {v1::FORMAT_SYSCTL, "vm.//.x"},
                                                                {v1::FORMAT_SYSCTL, "vm/../../x"},
                                                                {v1::FORMAT_PACKAGE, "-oDebug=1"},
