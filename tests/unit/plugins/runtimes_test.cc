@@ -335,6 +335,7 @@ TEST(Toml, AKeyIsSetInEveryKindOfTableAndNothingElseChanges) {
   const auto set = [](string_view text, const Json& value = "x") {
     return SetInToml(text, {"a", "b.c", "k"}, value).value_or("refused");
   };
+  EXPECT_EQ(set("[?a]\n"), "refused");
   EXPECT_EQ(set("# hi"), "# hi\n\n[a.\"b.c\"]\nk = \"x\"\n");
   EXPECT_EQ(set("[a.'b.c']\n  j = '''\n'''\n# z\n[z]\n"),
             "[a.'b.c']\n  j = '''\n'''\n  k = \"x\"\n# z\n[z]\n");
