@@ -26,7 +26,8 @@ struct nlohmann::adl_serializer<absl::StatusOr<T>> {
     if (in.contains("value")) {
       reading = in.at("value").get<T>();
     } else {
-      reading = in.at("error").get<absl::Status>();
+      const auto error = in.at("error").get<absl::Status>();
+      reading = error.ok() ? absl::InternalError("NVML gave neither a value nor an error") : error;
     }
   }
 };

@@ -270,7 +270,7 @@ std::vector<Parser> MakeParsers() {
          nvml::DecodeAnswer(text).IgnoreError();
        },
        {nvml::Encode(nvml::Request{.orders = {GpuOrder()}}),
-        nvml::Encode(nvml::Answer(std::vector{Gpu()}))}},
+        nvml::Encode(nvml::Answer(std::vector{Gpu()})), R"({"error": [0, ""]})"}},
       {"xid",
        [](auto& text) {
          XidLedger ledger;
