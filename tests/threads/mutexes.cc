@@ -8,39 +8,41 @@ namespace lockstep {
 using absl::CondVar;
 using absl::Mutex;
 
-void RealLock(Mutex*) asm("__real__ZN4absl7debian35Mutex4LockEv");
-void Lock(Mutex*) asm("__wrap__ZN4absl7debian35Mutex4LockEv");
+void RealLock(Mutex* mutex) asm("__real__ZN4absl7debian35Mutex4LockEv");
+void Lock(Mutex* mutex) asm("__wrap__ZN4absl7debian35Mutex4LockEv");
 void Lock(Mutex* mutex) {
   RealLock(mutex);
   Acquired(mutex);
 }
 
-bool RealTryLock(Mutex*) asm("__real__ZN4absl7debian35Mutex7TryLockEv");
-bool TryLock(Mutex*) asm("__wrap__ZN4absl7debian35Mutex7TryLockEv");
+bool RealTryLock(Mutex* mutex) asm("__real__ZN4absl7debian35Mutex7TryLockEv");
+bool TryLock(Mutex* mutex) asm("__wrap__ZN4absl7debian35Mutex7TryLockEv");
 bool TryLock(Mutex* mutex) {
   const bool locked = RealTryLock(mutex);
   if (locked) Acquired(mutex);
   return locked;
 }
 
-void RealUnlock(Mutex*) asm("__real__ZN4absl7debian35Mutex6UnlockEv");
-void Unlock(Mutex*) asm("__wrap__ZN4absl7debian35Mutex6UnlockEv");
+void RealUnlock(Mutex* mutex) asm("__real__ZN4absl7debian35Mutex6UnlockEv");
+void Unlock(Mutex* mutex) asm("__wrap__ZN4absl7debian35Mutex6UnlockEv");
 void Unlock(Mutex* mutex) {
   Releasing(mutex);
   RealUnlock(mutex);
 }
 
-void RealWait(CondVar*, Mutex*) asm("__real__ZN4absl7debian37CondVar4WaitEPNS0_5MutexE");
-void Wait(CondVar*, Mutex*) asm("__wrap__ZN4absl7debian37CondVar4WaitEPNS0_5MutexE");
+void RealWait(CondVar* condition,
+              Mutex* mutex) asm("__real__ZN4absl7debian37CondVar4WaitEPNS0_5MutexE");
+void Wait(CondVar* condition,
+          Mutex* mutex) asm("__wrap__ZN4absl7debian37CondVar4WaitEPNS0_5MutexE");
 void Wait(CondVar* condition, Mutex* mutex) {
   Releasing(mutex);
   RealWait(condition, mutex);
   Acquired(mutex);
 }
 
-bool RealWaitFor(CondVar*, Mutex*, absl::Duration) asm(
+bool RealWaitFor(CondVar* condition, Mutex* mutex, absl::Duration timeout) asm(
     "__real__ZN4absl7debian37CondVar15WaitWithTimeoutEPNS0_5MutexENS0_8DurationE");
-bool WaitFor(CondVar*, Mutex*, absl::Duration) asm(
+bool WaitFor(CondVar* condition, Mutex* mutex, absl::Duration timeout) asm(
     "__wrap__ZN4absl7debian37CondVar15WaitWithTimeoutEPNS0_5MutexENS0_8DurationE");
 bool WaitFor(CondVar* condition, Mutex* mutex, absl::Duration timeout) {
   Releasing(mutex);
@@ -49,9 +51,9 @@ bool WaitFor(CondVar* condition, Mutex* mutex, absl::Duration timeout) {
   return timed_out;
 }
 
-bool RealWaitUntil(CondVar*, Mutex*, absl::Time) asm(
+bool RealWaitUntil(CondVar* condition, Mutex* mutex, absl::Time deadline) asm(
     "__real__ZN4absl7debian37CondVar16WaitWithDeadlineEPNS0_5MutexENS0_4TimeE");
-bool WaitUntil(CondVar*, Mutex*, absl::Time) asm(
+bool WaitUntil(CondVar* condition, Mutex* mutex, absl::Time deadline) asm(
     "__wrap__ZN4absl7debian37CondVar16WaitWithDeadlineEPNS0_5MutexENS0_4TimeE");
 bool WaitUntil(CondVar* condition, Mutex* mutex, absl::Time deadline) {
   Releasing(mutex);
