@@ -76,7 +76,7 @@ TEST(Formats, HaveOneSpelling) {
 }
 
 TEST(Formats, ANumberIsWholeAndFits) {
-  const Field& canary = *v1::FleetPolicy().rollout().GetDescriptor()->FindFieldByName("canary");
+  const Field& canary = *v1::RolloutPolicy::descriptor()->FindFieldByName("canary");
   EXPECT_EQ(CanonicalValue(canary, " 02").value(), "2");
   for (const char* text : {"two", "", "-1", "5%", "1.5", "4294967296"})
     EXPECT_THAT(CanonicalValue(canary, text).status().ToString(), HasSubstr("not a whole number"));
