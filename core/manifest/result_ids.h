@@ -13,10 +13,7 @@ inline bool Covers(string_view prefix, string_view id) {
 }
 
 // Nothing ever repairs these, whatever their mode.
-inline bool IsOnlyAudited(string_view id) {
-  return id == "os" || id == "bmc.vlan" || Covers("hardware", id) || Covers("health", id) ||
-         Covers("firmware", id);
-}
+bool IsOnlyAudited(string_view id);
 
 inline bool IsSetByBmc(string_view id) { return Covers("bios", id) || id == "bmc.fan_floor"; }
 

@@ -52,6 +52,7 @@ std::vector<Key> KeysOf(const MessageType& type, const DescriptorPool& commented
             .is_everywhere = field.name() == "needs" || field.name() == "disruption"};
     if (field.name() == "needs") key.meaning = "Results that must be in order before its repair.";
     if (field.name() == "disruption") key.meaning = "Replaces Lockstep's judgement of its changes.";
+    if (RulesOf(field).only_audited()) key.meaning += " Audited only.";
     if (field.is_map()) key.entries = Describe(RulesOf(field).key_format(), commented);
     DescribeValue(field, commented, key);
     keys.push_back(std::move(key));

@@ -4,6 +4,7 @@
 #include "core/manifest/formats.h"
 #include "core/manifest/host_list.h"
 #include "core/manifest/match.h"
+#include "core/manifest/result_ids.h"
 #include "core/manifest/schema.h"
 #include "proto/fleet.pb.h"
 
@@ -116,6 +117,13 @@ TEST(HostList, ExpandsFoldsAndMatches) {
   for (const char* bad : {"", "gpu[1", "gpu[3-1]", "gpu[a]", "a,,b", "n[0-999999999]"}) {
     EXPECT_FALSE(ExpandHostList(bad).ok()) << bad;
   }
+}
+
+TEST(ResultIds, AreOnlyAuditedWhereTheSchemaSays) {
+  for (const char* id : {"os", "bmc.vlan", "hardware.disks[a]", "health.xid", "firmware.bios"})
+    EXPECT_TRUE(IsOnlyAudited(id)) << id;
+  for (const char* id : {"bmc", "bmc.fan_floor", "gpu.driver", "packages[os]", "osprey"})
+    EXPECT_FALSE(IsOnlyAudited(id)) << id;
 }
 
 TEST(Facts, MatchByNameAndVersion) {
