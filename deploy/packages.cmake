@@ -43,9 +43,9 @@ describe(lockstep "The command, with the manual and the ready manifests.")
 describe(lockstep-agent "The agent, which keeps a node at its manifest." SCRIPTS)
 describe(lockstep-controller "The controller, which holds manifests and history." SCRIPTS)
 
-# libcurl is loaded only for BMCs, Kubernetes and the webhook.
-set(CPACK_DEBIAN_LOCKSTEP_PACKAGE_RECOMMENDS libcurl4)
+# libcurl is loaded only for BMCs, Kubernetes and the webhook, and tzdata for maintenance windows.
+set(CPACK_DEBIAN_LOCKSTEP_PACKAGE_RECOMMENDS "libcurl4, tzdata")
 set(CPACK_DEBIAN_LOCKSTEP-AGENT_PACKAGE_RECOMMENDS lockstep)
-set(CPACK_DEBIAN_LOCKSTEP-CONTROLLER_PACKAGE_RECOMMENDS "lockstep, libcurl4")
+set(CPACK_DEBIAN_LOCKSTEP-CONTROLLER_PACKAGE_RECOMMENDS "lockstep, libcurl4, tzdata")
 
 include(CPack)

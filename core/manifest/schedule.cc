@@ -61,6 +61,10 @@ absl::StatusOr<absl::TimeZone> ParseZone(string_view text) {
   // The library would also take a path, or the zone of whichever machine reads it.
   const bool is_name = IsMadeOf(text, "/_+-") && text[0] != '/' && text != "localtime";
   if (absl::TimeZone zone; is_name && absl::LoadTimeZone(text, &zone)) return zone;
+  if (absl::TimeZone any; is_name && !absl::LoadTimeZone("Europe/Oslo", &any)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "this machine has no time zone database to find ", Quote(text), " in; install tzdata"));
+  }
   return absl::InvalidArgumentError(
       Quote(text) + " is not in this machine's time zone database; write one such as Europe/Oslo");
 }

@@ -227,6 +227,14 @@ def test_a_bad_rule_is_named_with_its_line(manifests, rule, remedy):
     assert "fleet.yaml:3" in said and remedy in said
 
 
+def test_a_machine_with_no_time_zones_is_told_to_install_them(manifests, tmp_path):
+    fleet = "kind: fleet\nrollout: {time_zone: Asia/Tokyo}\n"
+    manifests.add({"a.yaml": "name: a\n", "fleet.yaml": fleet})
+    lockstep("lint", manifests.path).expect(0)
+    said = lockstep("lint", manifests.path, env={"TZDIR": tmp_path / "none"}).expect(1).stderr
+    assert "install tzdata" in said
+
+
 def test_the_demo_upgrades_its_fleet_and_halts_a_bad_driver(controller, tmp_path):
     env = {
         "LOCKSTEP_CONFIG": controller.config,
