@@ -26,7 +26,22 @@ absl::StatusOr<Enum> Choice(const HttpRequest& request, const std::string& name)
                                                  "; choose from ", absl::StrJoin(spellings, ", ")));
 }
 
-absl::StatusOr<Wanted> Parse(const HttpRequest& request, absl::Time now) {
+std::string ContentTypeOf(Wanted::Format format) {
+  if (format == Wanted::FORMAT_JSON) return "application/json";
+  return absl::StrCat("text/", NameOf(format), "; charset=utf-8");
+}
+
+// Such as "lockstep-nodes-2026-03-03.csv".
+std::string FileNameOf(const Wanted& wanted, absl::Time now) {
+  const absl::Time until = wanted.has_until() ? std::min(FromProto(wanted.until()), now) : now;
+  return absl::StrCat(
+      "lockstep-", wanted.format() == Wanted::FORMAT_CSV ? NameOf(wanted.table()) : "report",
+      absl::FormatTime("-%Y-%m-%d.", until, absl::UTCTimeZone()), NameOf(wanted.format()));
+}
+
+}  // namespace
+
+absl::StatusOr<Wanted> ParseReportArguments(const HttpRequest& request, absl::Time now) {
   Wanted wanted;
   // A misspelt one would quietly give a report of something else.
   const std::vector<std::string> known = {"format", "table", "since", "until", "at", "nodes"};
@@ -63,25 +78,10 @@ absl::StatusOr<Wanted> Parse(const HttpRequest& request, absl::Time now) {
   return wanted;
 }
 
-std::string ContentTypeOf(Wanted::Format format) {
-  if (format == Wanted::FORMAT_JSON) return "application/json";
-  return absl::StrCat("text/", NameOf(format), "; charset=utf-8");
-}
-
-// Such as "lockstep-nodes-2026-03-03.csv".
-std::string FileNameOf(const Wanted& wanted, absl::Time now) {
-  const absl::Time until = wanted.has_until() ? std::min(FromProto(wanted.until()), now) : now;
-  return absl::StrCat(
-      "lockstep-", wanted.format() == Wanted::FORMAT_CSV ? NameOf(wanted.table()) : "report",
-      absl::FormatTime("-%Y-%m-%d.", until, absl::UTCTimeZone()), NameOf(wanted.format()));
-}
-
-}  // namespace
-
 absl::StatusOr<HttpResponse> DownloadReport(Auditor& auditor, const Clock& clock,
                                             const HttpRequest& request) {
   const absl::Time now = clock.Now();
-  ASSIGN_OR_RETURN(const Wanted wanted, Parse(request, now));
+  ASSIGN_OR_RETURN(const Wanted wanted, ParseReportArguments(request, now));
   ASSIGN_OR_RETURN(Auditor::Document document, auditor.Report(wanted));
   HttpResponse response{ContentTypeOf(wanted.format()), std::move(document.text)};
   response.headers["Content-Disposition"] =

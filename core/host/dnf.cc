@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "core/base/status.h"
 #include "core/host/disk_files.h"
@@ -15,6 +16,7 @@ namespace {
 
 using Json = nlohmann::json;
 using Verb = PackageRequest::Verb;
+using Texts = std::vector<std::string>;
 
 Json RequestFor(const char* command, const PackageTransaction& transaction, const DnfState& state) {
   constexpr std::array kVerbs = {"install", "reinstall", "remove", "switch"};
@@ -44,21 +46,20 @@ class DnfReader final : public PackageReader {
 
   absl::StatusOr<std::map<std::string, PackageOffer>> Offers(
       const std::vector<std::string>& names) const override {
-    ASSIGN_OR_RETURN(const Json answer, Ask({{"command", "offers"}, {"names", names}}));
+    using Row = std::tuple<std::string, Texts, Texts>;
+    ASSIGN_OR_RETURN(const auto rows, Ask<Row>({{"command", "offers"}, {"names", names}}));
     std::map<std::string, PackageOffer> offers;
-    for (const Json& offer : answer) offers[offer[0]] = {offer[1], offer[2]};
+    for (const auto& [name, versions, providers] : rows) offers[name] = {versions, providers};
     return offers;
   }
 
   absl::StatusOr<std::vector<std::string>> NamesStartingWith(
       const std::string& prefix) const override {
-    ASSIGN_OR_RETURN(const Json answer, Ask({{"command", "names"}, {"prefix", prefix}}));
-    return answer.get<std::vector<std::string>>();
+    return Ask<std::string>({{"command", "names"}, {"prefix", prefix}});
   }
 
   absl::StatusOr<std::vector<std::string>> Streams(const std::string& module) const override {
-    ASSIGN_OR_RETURN(const Json answer, Ask({{"command", "streams"}, {"module", module}}));
-    return answer.get<std::vector<std::string>>();
+    return Ask<std::string>({{"command", "streams"}, {"module", module}});
   }
 
   absl::StatusOr<PackageTransaction> Companions(const PackageTransaction& transaction,
@@ -66,24 +67,27 @@ class DnfReader final : public PackageReader {
     ASSIGN_OR_RETURN(const DnfState state, State());
     Json request = RequestFor("companions", transaction, state);
     request["upstream"] = upstream;
-    ASSIGN_OR_RETURN(const Json answer, Ask(std::move(request)));
+    using Row = std::array<std::string, 2>;
+    ASSIGN_OR_RETURN(const auto rows, Ask<Row>(std::move(request)));
     PackageTransaction companions;
-    for (const Json& found : answer) companions.push_back({Verb::kInstall, found[0], found[1]});
+    for (const auto& [name, version] : rows) companions.push_back({Verb::kInstall, name, version});
     return companions;
   }
 
   absl::StatusOr<std::vector<PackageStep>> Simulate(
       const PackageTransaction& transaction) const override {
     ASSIGN_OR_RETURN(const DnfState state, State());
-    ASSIGN_OR_RETURN(const Json answer, Ask(RequestFor("simulate", transaction, state)));
+    using Row = std::array<std::string, 3>;
+    ASSIGN_OR_RETURN(const auto rows, Ask<Row>(RequestFor("simulate", transaction, state)));
     std::vector<PackageStep> steps;
-    for (const Json& step : answer) steps.push_back({step[0], step[1], step[2]});
+    for (const auto& [name, from, to] : rows) steps.push_back({name, from, to});
     return steps;
   }
 
  private:
-  absl::StatusOr<Json> Ask(Json request) const {
-    return CallDnf(site_, DnfWork::kQuery, std::move(request));
+  template <typename Row>
+  absl::StatusOr<std::vector<Row>> Ask(Json request) const {
+    return DnfRows<Row>(CallDnf(site_, DnfWork::kQuery, std::move(request)));
   }
 
   const PackageSite site_;
@@ -148,14 +152,12 @@ class DnfWriter final : public PackageWriter {
   }
 
   absl::StatusOr<std::vector<std::string>> Keep(const std::vector<PackageStep>& steps) override {
-    using Folders = std::vector<std::string>;
-    const auto fetch = [this](const auto& wanted) -> absl::StatusOr<Folders> {
+    const auto fetch = [this](const auto& wanted) {
       Json files = Json::array();
       for (const auto& [name, version, folder] : wanted)
         files.push_back(Json::array({name, version, folder}));
-      ASSIGN_OR_RETURN(const Json answer,
-                       CallDnf(site_, DnfWork::kDownload, {{"command", "keep"}, {"files", files}}));
-      return answer.get<Folders>();
+      return DnfRows<std::string>(
+          CallDnf(site_, DnfWork::kDownload, {{"command", "keep"}, {"files", files}}));
     };
     ASSIGN_OR_RETURN(std::vector<std::string> missing, KeepPackages(site_, steps, fetch));
     ASSIGN_OR_RETURN(const PackageDatabase database, reader_.Database());

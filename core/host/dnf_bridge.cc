@@ -41,22 +41,23 @@ absl::Duration DeadlineOf(DnfWork work) {
   return work == DnfWork::kRefresh ? kPackageRefreshDeadline : kPackageTransferDeadline;
 }
 
-absl::StatusOr<Json> ParseReply(const SubprocessResult& result) {
+}  // namespace
+
+absl::StatusOr<Json> ParseDnfReply(const SubprocessResult& result) {
   const std::vector<string_view> lines = Lines(Trim(result.output));
   const string_view last = lines.empty() ? "" : lines.back();
   Json reply = Json::parse(last.begin(), last.end(), nullptr, /*allow_exceptions=*/false);
   if (!reply.is_object())
     return absl::UnknownError(absl::StrCat("dnf exited with ", result.exit_code, ": ", last));
   if (reply.contains("answer")) return std::move(reply["answer"]);
-  const std::string kind = reply.value("kind", "");
-  const std::string message = Abbreviate(reply.value("error", ""), 900);
+  const Json kind = reply["kind"];
+  const Json& error = reply["error"];
+  const std::string message = Abbreviate(error.is_string() ? error.get<std::string>() : last, 900);
   if (kind == "locked") return absl::UnavailableError("deferred: dnf: " + message);
   if (kind == "missing") return absl::NotFoundError(message);
   if (kind == "hidden") return absl::FailedPreconditionError(message);
   return absl::UnknownError("dnf: " + message);
 }
-
-}  // namespace
 
 absl::StatusOr<Json> CallDnf(const PackageSite& site, DnfWork work, Json request) {
   const bool borrows = !site.files.Exists(kDnfProgram);
@@ -74,7 +75,7 @@ absl::StatusOr<Json> CallDnf(const PackageSite& site, DnfWork work, Json request
   if (chrooted) program.environment.emplace_back("TMPDIR=/dev");
   if (work == DnfWork::kTransaction) program = Uninterruptible(site, std::move(program));
   ASSIGN_OR_RETURN(const SubprocessResult result, Run(program, site.progress));
-  return ParseReply(result);
+  return ParseDnfReply(result);
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <span>
 #include <sstream>
 
@@ -20,6 +21,7 @@
 #include "core/evidence/notary.h"
 #include "core/host/apt_companions.h"
 #include "core/host/apt_output.h"
+#include "core/host/dnf_bridge.h"
 #include "core/host/dnf_config.h"
 #include "core/host/dnf_versionlock.h"
 #include "core/host/dpkg_status.h"
@@ -254,6 +256,16 @@ std::vector<Parser> MakeParsers() {
                [](auto& files) { ReadEnabledStreams(files).IgnoreError(); }),
        {"[a]\nname=a\nstream=550-dkms\nstate=enabled\n"}},
       {"dnf history", [header](auto& text) { DnfHistory(text, header); }, {transaction}},
+      {"dnf reply",
+       [](auto& text) {
+         const auto answer = ParseDnfReply({0, text});
+         DnfRows<std::array<std::string, 3>>(answer).IgnoreError();
+         DnfRows<std::pair<std::string, std::vector<std::string>>>(answer).IgnoreError();
+       },
+       {"warning\n"
+        R"({"answer": [["a", "1", "2"]]})",
+        R"({"answer": [["a"], 7]})", R"({"kind": "locked", "error": "e"})",
+        R"({"kind": 1, "error": []})"}},
       {"pip and conda", Installer, {pip, conda}},
       {"sign-in", SignInWith, {"Basic YTpi\na:$5$salt$hash\n"}},
       {"rpm header", [](auto& bytes) { Rpm(bytes, ""); }, {header}},

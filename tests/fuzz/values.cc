@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "cli/adoption/filter.h"
+#include "controller/web/report_download.h"
 #include "core/base/clock.h"
 #include "core/catalog/firmware_version.h"
 #include "core/catalog/version.h"
@@ -68,6 +69,13 @@ void Times(const std::string& text) {
   ParseMoment(text, absl::UnixEpoch(), DayEdge()).IgnoreError();
 }
 
+void ReportArguments(const std::string& text) {
+  HttpRequest request;
+  for (const string_view line : Lines(text))
+    request.query.insert(absl::StrSplit(line, absl::MaxSplits('=', 1)));
+  ParseReportArguments(request, absl::UnixEpoch()).IgnoreError();
+}
+
 }  // namespace
 
 std::vector<Parser> MakeParsers() {
@@ -81,6 +89,9 @@ std::vector<Parser> MakeParsers() {
       {"filter", Filter, {"driver<550.163.01", "rack!=r7", "state=ok,stale"}},
       {"text", Shown, {"caf\xc3\xa9\x1b[2J\nb\nc"}},
       {"times", Times, {"1h30m", "2026-03-03T12:00:00+01:00", "2026-03-03", "7d"}},
+      {"report",
+       ReportArguments,
+       {"format=csv\ntable=nodes\nsince=7d\nuntil=2026-03-03\nnodes=a[1-2] b", "at=1h"}},
       {"labels", [](auto& text) { ParseLabels({text}).IgnoreError(); }, {"rack=r7"}},
       {"address", [](auto& text) { Address::Parse(text).IgnoreError(); }, {"[::1]:7443", ":1"}},
       {"token", [](auto& text) { DecodeToken(text).IgnoreError(); }, {EncodeToken(token)}},
