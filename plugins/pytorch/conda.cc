@@ -58,8 +58,8 @@ class Conda final : public Installer {
   absl::Status Create() override {
     // This is all that an empty environment is, to each of the programs.
     const std::string records = JoinPath(order_.environment.path, "conda-meta");
-    RETURN_IF_ERROR(owner_.programs().Require(owner_.Command({"/bin/mkdir", "-p", records})));
-    return owner_.programs().Require(owner_.Command({"/bin/touch", JoinPath(records, "history")}));
+    RETURN_IF_ERROR(owner_.Require(owner_.Command({"/bin/mkdir", "-p", records})));
+    return owner_.Require(owner_.Command({"/bin/touch", JoinPath(records, "history")}));
   }
 
   absl::StatusOr<std::vector<Offer>> Offers() override {
@@ -88,13 +88,13 @@ class Conda final : public Installer {
       download.packages[CanonicalName(TextAt(package, "/name"))] = TextAt(package, "/version");
     for (const Json& package : At(plan, "/actions/UNLINK"))
       download.packages[CanonicalName(TextAt(package, "/name"))] = "";
-    RETURN_IF_ERROR(owner_.programs().Require(Installation(offer.handle, "--download-only")));
+    RETURN_IF_ERROR(owner_.Require(Installation(offer.handle, "--download-only")));
     return download;
   }
 
   absl::Status Install(const std::string& spec) override {
     Program install = Installation(spec, "--offline");
-    RETURN_IF_ERROR(owner_.programs().Require(install));
+    RETURN_IF_ERROR(owner_.Require(install));
     // conda goes by its records, and takes a torch whose files are damaged for done.
     ASSIGN_OR_RETURN(const Environment now,
                      Environment::Read(owner_.files(), order_.environment.path));
@@ -104,7 +104,7 @@ class Conda final : public Installer {
       return absl::OkStatus();
     }
     install.arguments.emplace_back("--force-reinstall");
-    return owner_.programs().Require(install);
+    return owner_.Require(install);
   }
 
  private:
@@ -129,7 +129,7 @@ class Conda final : public Installer {
 
   absl::StatusOr<Json> Ask(Program program) const {
     program.arguments.emplace_back("--json");
-    ASSIGN_OR_RETURN(const SubprocessResult result, owner_.programs().Run(program));
+    ASSIGN_OR_RETURN(const SubprocessResult result, owner_.Run(program));
     // Warnings may come before and after it.
     const std::string text = "\n" + result.output;
     const size_t start = std::min(text.find("\n{"), text.size());
@@ -157,9 +157,14 @@ bool IsCondaProgram(string_view path) {
 
 absl::StatusOr<std::unique_ptr<Installer>> NewConda(const Order& order, const Owner& owner) {
   ASSIGN_OR_RETURN(const Arguments programs, Candidates(order, owner));
+  absl::Status distrust;
   for (const std::string& program : programs) {
-    if (owner.files().Exists(program)) return std::make_unique<Conda>(order, owner, program);
+    if (!owner.files().Exists(program)) continue;
+    const absl::Status vetted = owner.Vet(program);
+    if (vetted.ok()) return std::make_unique<Conda>(order, owner, program);
+    distrust.Update(vetted);
   }
+  RETURN_IF_ERROR(distrust);
   return absl::NotFoundError(
       "found no micromamba, mamba or conda; install one, and give its path as \"python\"");
 }

@@ -67,7 +67,7 @@ bool RefusesStackRequests(const PackageDatabase& packages) {
 
 absl::Status Withdraw(const StackRequest& request, const Environment& environment,
                       const Owner& owner) {
-  return owner.programs().Require(
+  return owner.Require(
       owner.Command({JoinPath(environment.path, "bin/python"), "-I", "-S", "-c", kClearLowestBit,
                      request.library, absl::StrCat(request.offset)}));
 }

@@ -1,7 +1,5 @@
 #include "plugins/pytorch/installation.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <set>
 
@@ -167,13 +165,6 @@ std::string ToolFor(const Order& order, const FileReader& files) {
     return files.Exists(JoinPath(setting.folder(), "noarch/repodata.json")) ? kConda : kPip;
   const auto has = [&](string_view part) { return absl::StrContains(setting.index(), part); };
   return has(kBuildPlaceholder) || has("/simple") || has("/whl") ? kPip : kConda;
-}
-
-// In a sticky directory above the environment, they can add things but not replace it.
-bool LetsOthersIn(const FileInfo& info, bool is_above) {
-  const uint32_t others = info.group == 0 ? S_IWOTH : S_IWOTH | S_IWGRP;
-  return info.type == FileType::kDirectory && (info.mode & others) != 0 &&
-         (!is_above || (info.mode & S_ISVTX) == 0);
 }
 
 // Whose the environment is, or is to be. Nothing if root must keep out of it.

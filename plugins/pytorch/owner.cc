@@ -1,5 +1,7 @@
 #include "plugins/pytorch/owner.h"
 
+#include <sys/stat.h>
+
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
@@ -20,6 +22,12 @@ std::vector<std::string> EntryOf(uint32_t user, string_view passwd) {
 }
 
 }  // namespace
+
+bool LetsOthersIn(const FileInfo& info, bool is_above) {
+  const uint32_t others = info.group == 0 ? S_IWOTH : S_IWOTH | S_IWGRP;
+  return info.type != FileType::kLink && (info.mode & others) != 0 &&
+         (!is_above || (info.mode & S_ISVTX) == 0);
+}
 
 absl::StatusOr<Owner> Owner::Become(uint32_t user, const std::string& scratch, const Host& host,
                                     HostWriter& writer) {
@@ -61,6 +69,34 @@ Program Owner::Command(std::vector<std::string> arguments,
       program.environment.push_back(absl::StrCat(name, "=", path));
   }
   return program;
+}
+
+absl::Status Owner::Vet(const std::string& program) const {
+  if (identity_.user != 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string real, files().ResolveTrusted(program));
+  bool is_above = false;
+  for (string_view path = real; path != "/"; path = Parent(path)) {
+    const absl::StatusOr<FileInfo> info = files().Stat(path);
+    if (absl::IsNotFound(info.status())) continue;
+    RETURN_IF_ERROR(info.status());
+    if (info->owner != 0 || LetsOthersIn(*info, is_above)) {
+      return absl::PermissionDeniedError(
+          absl::StrCat("root would run ", program, ", which others can change through ", path,
+                       "; give that to root alone, or the environment to a user"));
+    }
+    is_above = true;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SubprocessResult> Owner::Run(const Program& program) const {
+  RETURN_IF_ERROR(Vet(program.arguments.front()));
+  return writer_->programs->Run(program);
+}
+
+absl::Status Owner::Require(const Program& program) const {
+  RETURN_IF_ERROR(Vet(program.arguments.front()));
+  return writer_->programs->Require(program);
 }
 
 absl::Status Owner::MakeDirectory(const std::string& path) const {

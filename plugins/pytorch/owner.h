@@ -8,6 +8,10 @@
 
 namespace lockstep::pytorch {
 
+// Whether its mode lets users other than root change it. If it `is_above` what matters and is
+// sticky, they can add things there but replace nothing.
+bool LetsOthersIn(const FileInfo& info, bool is_above);
+
 // The user whose environment it is. Whoever can write there can have its Python run anything, so
 // every program runs as them.
 class Owner {
@@ -19,11 +23,15 @@ class Owner {
   // With their home, and with this process's proxies and certificate authorities.
   Program Command(std::vector<std::string> arguments,
                   const std::vector<std::string>& environment = {}) const;
+  // Fails if the owner is root, and another user could change or replace the program.
+  absl::Status Vet(const std::string& program) const;
+  // As ProgramRunner's, once the program is vetted.
+  absl::StatusOr<SubprocessResult> Run(const Program& program) const;
+  absl::Status Require(const Program& program) const;
   absl::Status MakeDirectory(const std::string& path) const;
 
   const FileReader& files() const { return host_->files(); }
   HostWriter& writer() const { return *writer_; }
-  ProgramRunner& programs() const { return *writer_->programs; }
   const std::string& home() const { return home_; }
 
  private:

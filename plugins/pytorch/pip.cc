@@ -34,17 +34,17 @@ class Pip final : public Installer {
     const std::string python =
         order_.setting.has_python() ? order_.setting.python() : "/usr/bin/python3";
     return WithRemedy(
-        owner_.programs().Require(owner_.Command({python, "-m", "venv", order_.environment.path})));
+        owner_.Require(owner_.Command({python, "-m", "venv", order_.environment.path})));
   }
 
   absl::StatusOr<std::vector<Offer>> Offers() override {
     if (!order_.environment.distributions.contains("pip"))  // uv, for one, leaves it out
-      RETURN_IF_ERROR(WithRemedy(owner_.programs().Require(Python({"-m", "ensurepip"}))));
+      RETURN_IF_ERROR(WithRemedy(owner_.Require(Python({"-m", "ensurepip"}))));
     std::vector<Offer> offers;
     std::string complaint;
     for (const std::string& index : Indexes()) {
       ASSIGN_OR_RETURN(const SubprocessResult listing,
-                       owner_.programs().Run(From(index, {"index", "versions", "torch"})));
+                       owner_.Run(From(index, {"index", "versions", "torch"})));
       if (listing.exit_code != 0) complaint = Complaint(listing);
       for (const std::string& version : WordsAfter("Available versions:", listing.output))
         offers.push_back({version, Build::In(version), index});
@@ -77,7 +77,7 @@ class Pip final : public Installer {
     const auto install = [&](Arguments arguments) {
       arguments.insert(arguments.begin(),
                        {"install", "--no-index", "--find-links", scratch_, wheel});
-      return owner_.programs().Require(Command(std::move(arguments)));
+      return owner_.Require(Command(std::move(arguments)));
     };
     // pip takes a torch of the same version for done, and cannot remove one that has no RECORD.
     const std::pair<string_view, std::string> parts = absl::StrSplit(BaseName(wheel), '-');
@@ -94,7 +94,7 @@ class Pip final : public Installer {
 
  private:
   static absl::Status WithRemedy(const absl::Status& status) {
-    if (status.ok()) return status;
+    if (status.ok() || absl::IsPermissionDenied(status)) return status;
     return absl::UnknownError(
         absl::StrCat(status.message(),
                      "; a venv needs a Python with venv and ensurepip, such as python3-venv's"));
@@ -145,13 +145,13 @@ class Pip final : public Installer {
 
   absl::Status Save(const std::string& index, Arguments requirements) const {
     requirements.insert(requirements.begin(), {"download", "--dest", scratch_});
-    return owner_.programs().Require(From(index, std::move(requirements)));
+    return owner_.Require(From(index, std::move(requirements)));
   }
 
   // Only those that the environment lacks. pip before 22.2 cannot tell which, and saves them all.
   absl::Status SaveDependencies(const std::string& index, const std::string& wheel) const {
     ASSIGN_OR_RETURN(const SubprocessResult trial,
-                     owner_.programs().Run(From(index, {"install", "--dry-run", wheel})));
+                     owner_.Run(From(index, {"install", "--dry-run", wheel})));
     if (absl::StrContains(trial.output, "no such option: --dry-run")) return Save(index, {wheel});
     if (trial.exit_code != 0)
       return absl::UnknownError("pip cannot resolve what torch needs: " + Complaint(trial));
@@ -173,7 +173,7 @@ class Pip final : public Installer {
   // Many wheels do not have their build in their name.
   absl::Status CheckBuild(const std::string& wheel) const {
     ASSIGN_OR_RETURN(const SubprocessResult module,
-                     owner_.programs().Run(Python({"-c", kPrintVersionModule, wheel})));
+                     owner_.Run(Python({"-c", kPrintVersionModule, wheel})));
     if (module.exit_code != 0)
       return absl::UnknownError(absl::StrCat("cannot read ", wheel, ": ", Complaint(module)));
     ASSIGN_OR_RETURN(const Torch torch, ParseVersionModule(module.output, wheel));

@@ -134,6 +134,37 @@ TEST(Pytorch, RootRunsNothingThatAUserCanChange) {
   EXPECT_THAT(outcome.changes, IsEmpty());
 }
 
+TEST(Pytorch, RootPassesOverACondaThatAUserCanChange) {
+  for (const FileAttributes& attributes : {FileAttributes{.owner = 1500}, {.mode = 0757}}) {
+    for (const char* path : {"/opt/site/conda", "/opt/site"}) {
+      MemoryMachine machine;
+      PutConda(machine);
+      ASSERT_TRUE(machine.disk.SetAttributes(path, attributes).ok());
+      const auto conda = std::exchange(machine.programs["/opt/site/conda"], [](const Program&) {
+        ADD_FAILURE() << "it ran";
+        return SubprocessResult{};
+      });
+      EXPECT_THAT(Apply(machine, "pytorch: {/v: 2.3}").detail(),
+                  HasSubstr(absl::StrCat("others can change through ", path, ";")));
+
+      machine.disk.Put("/usr/bin/conda", "");
+      machine.programs["/usr/bin/conda"] = conda;
+      EXPECT_EQ(Apply(machine, "pytorch: {/v: 2.3}").state(), "ok");
+    }
+  }
+}
+
+TEST(Pytorch, RootRunsNoPythonThatAVenvTakesFromAUser) {
+  MemoryMachine machine;
+  machine.disk.Put("/v/pyvenv.cfg", "home = /home/ada\n");
+  machine.disk.Put("/home/ada/python", "");
+  ASSERT_TRUE(machine.disk.MakeDirectory(kSite, {}).ok());
+  ASSERT_TRUE(machine.disk.MakeLink("/v/bin/python", "/home/ada/python").ok());
+  ASSERT_TRUE(machine.disk.SetAttributes("/home/ada", {.owner = 1500}).ok());
+  EXPECT_THAT(Apply(machine, "pytorch: {/v: 2.3}").detail(),
+              HasSubstr("root would run /v/bin/python, which others can change through /home/ada"));
+}
+
 TEST(Pytorch, RootRunsNothingThatAGroupCanChange) {
   MemoryMachine machine;
   PutConda(machine);
