@@ -107,9 +107,9 @@ absl::StatusOr<ExitCode> RunAgent(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Watcher> watcher,
                    OpenMachineWatcher(flags.root, *loop, log));
   ASSIGN_OR_RETURN(const PrivateDirectory state, PrivateDirectory::Open(flags.state_directory));
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<Link> link,
-      OpenGrpcLink(state, flags.join_file, HostnameOf(machine->host()), *loop, clock, log));
+  ASSIGN_OR_RETURN(const std::unique_ptr<FileReader> node_files, OpenDiskReader(flags.root));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Link> link,
+                   OpenGrpcLink(state, flags.join_file, *node_files, *loop, clock, log));
 
   absl::Status ending;
   Agent agent(

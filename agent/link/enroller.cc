@@ -10,6 +10,7 @@
 #include "core/base/descriptor.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
+#include "core/host/machine.h"
 #include "core/pki/certificate.h"
 #include "core/pki/token.h"
 #include "core/transport/config_file.h"
@@ -37,10 +38,11 @@ absl::Status Enroller::Load() {
     if (!bytes.empty()) log_.Warning(cause, ", so it enrols again");
     return absl::OkStatus();
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      cause, ", and there is no join file", join_file_.empty() ? "" : " at ", join_file_,
-      "; save what `lockstep token create --node ", hostname_, bytes.empty() ? "" : " --replace",
-      "` prints in a file on this node, and name it with --join-file"));
+  return absl::FailedPreconditionError(
+      absl::StrCat(cause, ", and there is no join file", join_file_.empty() ? "" : " at ",
+                   join_file_, "; save what `lockstep token create --node ",
+                   HostnameOf(node_files_), bytes.empty() ? "" : " --replace",
+                   "` prints in a file on this node, and name it with --join-file"));
 }
 
 bool Enroller::ShouldEnrolAgain(bool refused) const {
@@ -62,7 +64,7 @@ absl::Status Enroller::Enrol() {
 
   v1::EnrolRequest request;
   request.set_secret(token.secret());
-  request.set_hostname(hostname_);
+  request.set_hostname(HostnameOf(node_files_));
   if (identity_) {
     ASSIGN_OR_RETURN(const PublicKey old, PublicKeyOf(identity_->credentials().key_pem()));
     request.set_refused_key_id(old.Id());

@@ -15,11 +15,11 @@ namespace lockstep {
 // Gets and keeps a node's identity. Calls block, and are made from one thread at a time.
 class Enroller {
  public:
-  Enroller(const PrivateDirectory& state, std::string join_file, std::string hostname,
+  Enroller(const PrivateDirectory& state, std::string join_file, const FileReader& node_files,
            Dialler& dialler, Log& log)
       : state_(state),
         join_file_(std::move(join_file)),
-        hostname_(std::move(hostname)),
+        node_files_(node_files),
         dialler_(dialler),
         log_(log) {}
 
@@ -49,7 +49,7 @@ class Enroller {
 
   const PrivateDirectory& state_;
   const std::string join_file_;
-  const std::string hostname_;
+  const FileReader& node_files_;  // for the hostname, which DHCP may set after our start
   Dialler& dialler_;
   Log& log_;
   std::optional<v1::Identity> identity_;

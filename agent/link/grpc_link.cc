@@ -28,14 +28,14 @@ constexpr absl::Duration kLongestRest = absl::Minutes(10);
 // It hears its stream on the worker, and passes all of it on to the agent's executor.
 class GrpcLink final : public Link, private Link::Listener {
  public:
-  GrpcLink(const PrivateDirectory& state, std::string join_file, std::string hostname,
+  GrpcLink(const PrivateDirectory& state, std::string join_file, const FileReader& node_files,
            std::unique_ptr<EventLoop> worker, Executor& executor, const Clock& clock, Log& log)
       : executor_(executor),
         clock_(clock),
         log_(log),
         worker_(std::move(worker)),
         dialler_(clock),
-        enroller_(state, std::move(join_file), std::move(hostname), dialler_, log) {}
+        enroller_(state, std::move(join_file), node_files, dialler_, log) {}
 
   ~GrpcLink() override {
     if (!thread_.joinable()) return;
@@ -176,12 +176,12 @@ class GrpcLink final : public Link, private Link::Listener {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Link>> OpenGrpcLink(const PrivateDirectory& state,
-                                                   std::string join_file, std::string hostname,
-                                                   Executor& executor, const Clock& clock,
-                                                   Log& log) {
+                                                   std::string join_file,
+                                                   const FileReader& node_files, Executor& executor,
+                                                   const Clock& clock, Log& log) {
   ASSIGN_OR_RETURN(std::unique_ptr<EventLoop> worker, EventLoop::Create());
-  auto link = std::make_unique<GrpcLink>(state, std::move(join_file), std::move(hostname),
-                                         std::move(worker), executor, clock, log);
+  auto link = std::make_unique<GrpcLink>(state, std::move(join_file), node_files, std::move(worker),
+                                         executor, clock, log);
   RETURN_IF_ERROR(link->Start());
   return link;
 }

@@ -50,8 +50,9 @@ absl::StatusOr<ExitCode> RunCapture(const CaptureOptions& options) {
   }
   Draft draft(options.name, "", AllFacts({}, capture));
   RETURN_IF_ERROR(KeepWhatIsMet(machine->host(), draft));
-  PrintResult(AsComments("Captured by `lockstep capture` from " + HostnameOf(machine->host())) +
-              draft.Yaml());
+  PrintResult(
+      AsComments("Captured by `lockstep capture` from " + HostnameOf(machine->host().files())) +
+      draft.Yaml());
   return kExitInOrder;
 }
 

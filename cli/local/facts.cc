@@ -41,7 +41,7 @@ absl::StatusOr<ExitCode> RunFacts(const FactsOptions& options, const std::string
                      OpenMachine(options.root.empty() ? "/" : options.root, silent));
     const Host& host = machine->host();
     const Capture capture = CaptureWithPlugins(host);
-    PrintFacts(HostnameOf(host), AllFacts(GatherFacts(host), capture),
+    PrintFacts(HostnameOf(host.files()), AllFacts(GatherFacts(host), capture),
                {capture.parts.begin(), capture.parts.end()}, options.json);
     return kExitInOrder;
   }

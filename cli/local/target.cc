@@ -55,7 +55,7 @@ void TargetOptions::Declare(Command& command) {
 absl::StatusOr<Target> Target::Open(const TargetOptions& options, Progress& progress) {
   ASSIGN_OR_RETURN(const Labels labels, ParseLabels(options.labels));
   ASSIGN_OR_RETURN(std::unique_ptr<Machine> machine, OpenMachine(options.root, progress));
-  std::string node = options.node.empty() ? HostnameOf(machine->host()) : options.node;
+  std::string node = options.node.empty() ? HostnameOf(machine->host().files()) : options.node;
 
   Diagnostics diagnostics;
   LayerSet set = LoadLayers(options.paths, /*keep_match=*/false, diagnostics);

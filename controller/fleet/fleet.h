@@ -8,6 +8,7 @@
 #include "controller/fleet/revisions.h"
 #include "controller/fleet/secrets.h"
 #include "controller/fleet/sessions.h"
+#include "controller/fleet/tokens.h"
 #include "controller/fleet/views.h"
 #include "controller/fleet/waivers.h"
 
@@ -17,7 +18,7 @@ namespace lockstep {
 // matters outside the store, so it may be destroyed between any two tasks and made again.
 //
 // With no transport, a node joins like this:
-//   secret = fleet.members().CreateToken("admin", request);
+//   secret = fleet.tokens().Create("admin", request);
 //   fleet.members().Enrol(secret, hostname, key_id);  // any text will do for a key's id
 //   id = fleet.sessions().Attach(name, key_id, sink);
 class Fleet {
@@ -29,6 +30,7 @@ class Fleet {
         sessions_(store, revisions_, replicas_, clock, executor, log),
         rollouts_(store, revisions_, sessions_, replicas_, outside, clock, executor, log),
         inquiries_(sessions_, clock),
+        tokens_(store, clock),
         members_(store, sessions_, clock, log),
         credentials_(store, clock),
         publisher_(store, revisions_, rollouts_, inquiries_, std::move(validator), log),
@@ -50,6 +52,7 @@ class Fleet {
   Sessions& sessions() { return sessions_; }
   Rollouts& rollouts() { return rollouts_; }
   Inquiries& inquiries() { return inquiries_; }
+  Tokens& tokens() { return tokens_; }
   Members& members() { return members_; }
   Credentials& credentials() { return credentials_; }
   Publisher& publisher() { return publisher_; }
@@ -66,6 +69,7 @@ class Fleet {
   Sessions sessions_;
   Rollouts rollouts_;
   Inquiries inquiries_;
+  Tokens tokens_;
   Members members_;
   Credentials credentials_;
   Publisher publisher_;

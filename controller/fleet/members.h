@@ -11,17 +11,11 @@
 
 namespace lockstep {
 
-// Which nodes belong to the fleet, and the tokens by which they join. `actor` is the name of the
-// operator's credential.
+// Which nodes belong to the fleet. `actor` is the name of the operator's credential.
 class Members {
  public:
   Members(Store& store, Sessions& sessions, const Clock& clock, Log& log)
       : store_(store), sessions_(sessions), clock_(clock), log_(log) {}
-
-  // Gives the token's secret, of which only a hash is kept.
-  absl::StatusOr<std::string> CreateToken(string_view actor, const v1::CreateTokenRequest& request);
-  absl::StatusOr<v1::TokenList> ListTokens();
-  absl::Status RevokeToken(string_view actor, string_view id);
 
   // Binds a node's name to a key, and gives the name. It may be repeated until the node first
   // connects. InvalidArgument means that the token will never work.

@@ -12,7 +12,7 @@ absl::StatusOr<v1::NewToken> Issuer::CreateToken(string_view actor,
   token.set_authority_sha256(authority_.certificate().fingerprint);
   token.set_replaces(request.replaces());
   token.set_diskless(request.diskless());
-  ASSIGN_OR_RETURN(*token.mutable_secret(), fleet_.members().CreateToken(actor, request));
+  ASSIGN_OR_RETURN(*token.mutable_secret(), fleet_.tokens().Create(actor, request));
   v1::NewToken made;
   made.set_text(EncodeToken(token));
   return made;

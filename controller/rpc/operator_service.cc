@@ -218,13 +218,13 @@ class OperatorService final : public v1::Operators::CallbackService {
   Reply ListTokens(Context* context, const v1::ListTokensRequest* /*request*/,
                    v1::TokenList* response) override {
     return gate_.Serve(context, Access::kOperator, response,
-                       [this](const Certificate&) { return fleet_.members().ListTokens(); });
+                       [this](const Certificate&) { return fleet_.tokens().List(); });
   }
 
   Reply RevokeToken(Context* context, const v1::RevokeTokenRequest* request,
                     v1::Done* response) override {
     return gate_.Serve(context, Access::kOperator, response, [=, this](const Certificate& caller) {
-      return fleet_.members().RevokeToken(caller.name, request->id());
+      return fleet_.tokens().Revoke(caller.name, request->id());
     });
   }
 

@@ -125,9 +125,9 @@ absl::StatusOr<std::unique_ptr<Machine>> OpenMachine(const std::string& root, Pr
   return std::make_unique<RealMachine>(directory, kind, std::move(files), progress);
 }
 
-std::string HostnameOf(const Host& host) {
+std::string HostnameOf(const FileReader& files) {
   for (const string_view path : {"/proc/sys/kernel/hostname", "/etc/hostname"}) {
-    const std::string text = host.files().Read(path).value_or("");
+    const std::string text = files.Read(path).value_or("");
     if (!Words(text).empty()) return Printable(Words(text).front());
   }
   return "localhost";

@@ -69,6 +69,6 @@ absl::StatusOr<std::unique_ptr<Machine>> OpenMachine(const std::string& root, Pr
 // Where Lockstep keeps what belongs to a machine, whichever program works on it.
 constexpr string_view kMachineStateDirectory = "/var/lib/lockstep";
 
-std::string HostnameOf(const Host& host);
+std::string HostnameOf(const FileReader& files);
 
 }  // namespace lockstep

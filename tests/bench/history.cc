@@ -51,7 +51,7 @@ class PlayedNode final : public AgentSink {
     const std::string name = absl::StrCat("gpu", absl::Dec(number_, absl::kZeroPad5));
     request.set_node(name);
     request.set_lifetime_seconds(3600);
-    ASSIGN_OR_RETURN(const std::string secret, fleet_.members().CreateToken("admin", request));
+    ASSIGN_OR_RETURN(const std::string secret, fleet_.tokens().Create("admin", request));
     RETURN_IF_ERROR(fleet_.members().Enrol(secret, name, name).status());
     ASSIGN_OR_RETURN(session_, fleet_.sessions().Attach(name, name, *this));
     v1::AgentMessage message;

@@ -33,7 +33,8 @@ absl::StatusOr<ExitCode> RunNodes(const Flags& flags) {
     ASSIGN_OR_RETURN(directories.emplace_back(), PrivateDirectory::Open(folder));
     Node& node = nodes.emplace_back(name, unused, clock);
     node.make_link = [&loop, &clock, &node, &directory = directories.back(), folder] {
-      return OpenGrpcLink(directory, folder + ".token", node.name(), *loop, clock, node.log)
+      // Its token names it, so it needs no hostname.
+      return OpenGrpcLink(directory, folder + ".token", *directory.reader, *loop, clock, node.log)
           .value();
     };
     node.time_to_boot = absl::Seconds(2);

@@ -120,6 +120,16 @@ def test_a_token_is_not_sent_to_another_controller(controller, new_agent, other_
     assert "did not enrol" not in other_controller.log
 
 
+def test_a_node_that_is_named_late_does_not_enrol_as_localhost(controller, new_agent):
+    token = controller.cli("token", "create", "--uses", 1).expect(0).stdout
+    agent = new_agent("gpu-01", token=token)
+    agent.root.write("/etc/hostname", "localhost.localdomain\n")
+    agent.start().wait_for_log("still called localhost.localdomain")
+    agent.root.write("/etc/hostname", "gpu-01\n")
+    controller.wait_connected("gpu-01")
+    assert list(controller.nodes()) == ["gpu-01"]
+
+
 def test_an_image_token_names_a_node_by_its_hostname(controller, new_agent):
     token = controller.cli("token", "create", "--uses", 2, "--label", "rack=r7").expect(0).stdout
     assert token.count("\n") == 1

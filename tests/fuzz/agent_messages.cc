@@ -32,7 +32,7 @@ void Prepare(Fleet& fleet) {
   v1::CreateTokenRequest token;
   token.set_node("gpu-01");
   token.set_lifetime_seconds(60);
-  Require(fleet.members().Enrol(fleet.members().CreateToken("ana", token).value(), "", "key").ok(),
+  Require(fleet.members().Enrol(fleet.tokens().Create("ana", token).value(), "", "key").ok(),
           "it enrols");
   v1::PublishRequest publish;
   publish.set_index(kRevision.index);

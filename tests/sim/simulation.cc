@@ -17,7 +17,7 @@ Node& Simulation::AddNode(const std::string& name, const Labels& labels,
   request.set_node(name);
   request.set_lifetime_seconds(3600);
   request.mutable_labels()->insert(labels.begin(), labels.end());
-  const std::string secret = controller().members().CreateToken("admin", request).value();
+  const std::string secret = controller().tokens().Create("admin", request).value();
   Node& node = nodes_.emplace_back(controller().members().Enrol(secret, name, name).value(),
                                    network_, time_);
   node.options = options;

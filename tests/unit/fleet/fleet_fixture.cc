@@ -42,7 +42,7 @@ v1::CreateTokenRequest FleetTest::TokenFor(const std::string& node, const Labels
 }
 
 void FleetTest::Enrol(const std::string& node, const Labels& labels) {
-  const std::string secret = fleet_->members().CreateToken("ana", TokenFor(node, labels)).value();
+  const std::string secret = fleet_->tokens().Create("ana", TokenFor(node, labels)).value();
   ASSERT_EQ(fleet_->members().Enrol(secret, "localhost", "key of " + node).value(), node);
 }
 

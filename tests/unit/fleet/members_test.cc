@@ -9,7 +9,7 @@ using absl::StatusCode;
 class MembersTest : public FleetTest {
  protected:
   std::string Secret(const v1::CreateTokenRequest& request) {
-    return fleet_->members().CreateToken("ana", request).value();
+    return fleet_->tokens().Create("ana", request).value();
   }
   absl::Status Try(const std::string& secret, string_view hostname, string_view key) {
     return fleet_->members().Enrol(secret, hostname, key).status();
@@ -36,7 +36,7 @@ TEST_F(MembersTest, ATokenEnrolsOneKey) {
 TEST_F(MembersTest, HopelessTokensSayWhy) {
   EXPECT_THAT(Try("made up", "a", "k"), FailsWith(StatusCode::kInvalidArgument, "unknown"));
   const std::string revoked = Secret(TokenFor("a"));
-  ASSERT_TRUE(fleet_->members().RevokeToken("ana", TokenId(revoked)).ok());
+  ASSERT_TRUE(fleet_->tokens().Revoke("ana", TokenId(revoked)).ok());
   EXPECT_THAT(Try(revoked, "a", "k"), FailsWith(StatusCode::kInvalidArgument, "revoked"));
   const std::string late = Secret(TokenFor("a"));
   time_.Advance(absl::Hours(1));
@@ -59,7 +59,7 @@ TEST_F(MembersTest, ReplacingKeepsLabelsAndHistoryAndRevokesTheOldKey) {
   Peer& old = Join("a", {{"role", "training"}});
   Say(old, ResultReport(1, 1, "x", v1::STATE_OK));
   v1::CreateTokenRequest request = TokenFor("a");
-  EXPECT_THAT(fleet_->members().CreateToken("ana", request).status(),
+  EXPECT_THAT(fleet_->tokens().Create("ana", request).status(),
               FailsWith(StatusCode::kAlreadyExists, "--replace"));
   request.set_replaces(true);
   ASSERT_TRUE(Try(Secret(request), "", "new key").ok());

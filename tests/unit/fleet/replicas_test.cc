@@ -131,7 +131,7 @@ TEST_F(ReplicasTest, AKeyThatIsRevokedElsewhereStoresNothingMore) {
   executor_.Pause();
   v1::CreateTokenRequest request = TokenFor("a");
   request.set_replaces(true);
-  const std::string secret = first_.members().CreateToken("admin", request).value();
+  const std::string secret = first_.tokens().Create("admin", request).value();
   ASSERT_TRUE(first_.members().Enrol(secret, "a", "a new key").ok());
   Say(peer, ResultReport(1, 1, "x", v1::STATE_OK));
   EXPECT_TRUE(absl::IsUnauthenticated(peer.closed.value_or(absl::OkStatus())));
