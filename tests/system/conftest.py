@@ -5,7 +5,7 @@ import pytest
 
 from beds.guest import Guest
 from beds.image import Image
-from beds.network import HOST_ADDRESS, Network
+from beds.network import HOST_ADDRESS, running_network
 from beds.node import Node
 from beds.platforms import Platform
 from beds.repository import Repository, SigningKey, WebServer
@@ -46,12 +46,8 @@ def platform(root_user, tmp_path, packagers_key):
 
 @pytest.fixture(scope="session")
 def network(root_user, tmp_path_factory):
-    made = Network(tmp_path_factory.mktemp("network") / "log")
-    try:
-        made.start()
+    with running_network(tmp_path_factory.mktemp("network") / "log") as made:
         yield made
-    finally:
-        made.kill()
 
 
 @pytest.fixture(scope="session")

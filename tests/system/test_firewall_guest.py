@@ -12,7 +12,7 @@ from beds.firewalls import (
     Visitors,
 )
 from beds.guest import Guest
-from beds.network import TAP, Network
+from beds.network import TAP, running_network
 from beds.node import NAME
 from support.programs import CHECKOUT, program
 from support.waiting import wait_until
@@ -34,12 +34,8 @@ CLUSTER = """
 @pytest.fixture(scope="module")
 def network(root_user, tmp_path_factory):
     """Its own, since the usual guest holds the other's tap device."""
-    made = Network(tmp_path_factory.mktemp("network") / "log")
-    try:
-        made.start()
+    with running_network(tmp_path_factory.mktemp("network") / "log") as made:
         yield made
-    finally:
-        made.kill()
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from beds.guest import SERVER, Guest
-from beds.network import Network
+from beds.network import running_network
 from support.programs import program
 
 MANIFEST = """
@@ -57,12 +57,8 @@ def server(network_of_its_own, tmp_path):
 
 @pytest.fixture
 def network_of_its_own(root_user, tmp_path):
-    network = Network(tmp_path / "network.log")
-    try:
-        network.start()
+    with running_network(tmp_path / "network.log") as network:
         yield network
-    finally:
-        network.kill()
 
 
 def test_real_parts_are_read_sound_and_then_broken(server):

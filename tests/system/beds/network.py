@@ -1,6 +1,8 @@
 """A network namespace with no route out, which a guest joins by a tap device."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from support.daemon import Daemon
@@ -39,3 +41,13 @@ class Network(Daemon):
     @property
     def _namespace(self) -> Path:
         return Path(f"/proc/{self.pid}/ns/net")
+
+
+@contextlib.contextmanager
+def running_network(log_file: Path) -> Iterator[Network]:
+    network = Network(log_file)
+    try:
+        network.start()
+        yield network
+    finally:
+        network.kill()
