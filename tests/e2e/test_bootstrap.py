@@ -1,5 +1,6 @@
 """Snippets, images, and nodes that are replaced or have no disk."""
 
+import hashlib
 import shutil
 
 import pytest
@@ -26,6 +27,17 @@ def script_of(form, snippet):
     return snippet
 
 
+def run_script(script, root, *stand_ins):
+    """On a scratch tree, with programs that only note their arguments."""
+    for name in (*stand_ins, "systemctl"):
+        root.write(f"/bin/{name}", f'#!/bin/sh\necho {name} "$@" >>calls\n', 0o755)
+    for name in ("cat", "mkdir", "mktemp", "sha256sum"):
+        (root / "bin" / name).symlink_to(shutil.which(name))
+    script = script.replace("/etc/lockstep", "etc/lockstep")
+    env = {"PATH": root / "bin", "TMPDIR": root.path}
+    return run("/bin/sh", stdin=script, cwd=root.path, env=env)
+
+
 @pytest.mark.parametrize("form", ["cloud-init", "kickstart", "shell"])
 def test_a_snippet_installs_pins_and_enrols(controller, new_agent, root, tmp_path, form):
     lockstep("publisher", "create", "release", cwd=tmp_path).expect(0)
@@ -33,13 +45,7 @@ def test_a_snippet_installs_pins_and_enrols(controller, new_agent, root, tmp_pat
     options = ("--format", form, "--package", hostile, "--publisher", tmp_path / "release.pem")
     script = script_of(form, controller.token("gpu-01", *options) + "\n")
 
-    # It runs on a scratch tree, with programs that only note their arguments.
-    for name in ("rpm", "systemctl"):
-        root.write(f"/bin/{name}", f'#!/bin/sh\necho {name} "$@" >>calls\n', 0o755)
-    for name in ("cat", "mkdir"):
-        (root / "bin" / name).symlink_to(shutil.which(name))
-    script = script.replace("/etc/lockstep", "etc/lockstep")
-    run("/bin/sh", stdin=script, cwd=root.path, env={"PATH": root / "bin"}).expect(0)
+    run_script(script, root, "rpm").expect(0)
 
     calls = root.read("/calls").splitlines()
     assert calls[0] == f"rpm --upgrade {hostile}" and calls[1].startswith("systemctl enable")
@@ -49,6 +55,26 @@ def test_a_snippet_installs_pins_and_enrols(controller, new_agent, root, tmp_pat
     assert root.mode("/etc/lockstep/join-token") == 0o600
     new_agent("gpu-01", token=root.read("/etc/lockstep/join-token")).start()
     controller.wait_connected("gpu-01")
+
+
+@pytest.mark.parametrize("manager", ["apt-get", "dnf"])
+def test_a_snippet_takes_the_agent_from_the_nodes_repositories(controller, root, manager):
+    run_script(controller.token("gpu-01", "--format", "shell"), root, manager).expect(0)
+    installation = root.read("/calls").splitlines()[-3].split()
+    assert installation[0] == manager and "install" in installation
+    assert installation[-1] == "lockstep-agent"
+
+
+@pytest.mark.parametrize("served, installs", [("the agent", True), ("another", False)])
+def test_a_snippet_installs_only_the_rpm_with_its_digest(controller, root, served, installs):
+    digest = hashlib.sha256(b"the agent").hexdigest()
+    options = ("--package", "http://mirror.example/a.rpm", "--package-sha256", digest)
+    # Its last argument is the file to write.
+    root.write("/bin/curl", f'#!/bin/sh\nfor file; do :; done\nprintf "{served}" >"$file"\n', 0o755)
+    root.write("/calls", "")
+    outcome = run_script(controller.token("gpu-01", "--format", "shell", *options), root, "rpm")
+    assert (outcome.code == 0) == installs
+    assert root.read("/calls").startswith("rpm --upgrade") == installs
 
 
 @pytest.mark.parametrize(
