@@ -80,6 +80,7 @@ class DnfReader final : public PackageReader {
     using Row = std::array<std::string, 3>;
     ASSIGN_OR_RETURN(const auto rows, Ask<Row>(RequestFor("simulate", transaction, state)));
     std::vector<PackageStep> steps;
+    steps.reserve(rows.size());
     for (const auto& [name, from, to] : rows) steps.push_back({name, from, to});
     return steps;
   }
