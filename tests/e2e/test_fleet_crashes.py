@@ -46,6 +46,8 @@ def test_repairs_made_without_the_controller_arrive_once_each(controller, new_ag
     controller.kill()
     spoil(agent, paths[0])
     spoil(agent, paths[1])
+    # Stopped any sooner, it would rightly report that repair as interrupted.
+    wait_until(lambda: agent.log.count(f"files[{paths[1]}] is ok") == 2, "the repair's end")
     assert agent.stop() == 0
     agent.start()
     spoil(agent, paths[2])
